@@ -1,0 +1,114 @@
+#include "pg/boundary.hpp"
+
+#include <new>
+
+extern "C" {
+#include "access/xact.h"
+#include "utils/resowner.h"
+}
+
+namespace copilot_guard::pg {
+namespace {
+
+// What is left of an exception once its handler has ended.
+struct Failure {
+  bool pending_in_server = false;
+  int sqlstate = ERRCODE_INTERNAL_ERROR;
+  const char* message = "copilot_guard: unknown internal error";
+  const char* hint = nullptr;
+  const char* detail = nullptr;
+};
+
+// Copies without raising, since a longjmp must not leave a catch block.
+const char* copy_text(const char* text) {
+  const size_t size = strnlen(text, MaxAllocSize - 1) + 1;
+  auto* copy = static_cast<char*>(size > 1 ? palloc_extended(size, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO) : nullptr);
+  return copy != nullptr ? static_cast<char*>(memcpy(copy, text, size - 1)) : nullptr;
+}
+
+[[gnu::cold]] Failure describe_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const ServerError&) {
+    return {.pending_in_server = true};
+  } catch (const Error& error) {
+    return {false, error.sqlstate, copy_text(error.what()), copy_text(error.hint.c_str()),
+            copy_text(error.detail.c_str())};
+  } catch (const std::bad_alloc&) {
+    return {.sqlstate = ERRCODE_OUT_OF_MEMORY, .message = "out of memory"};
+  } catch (const std::exception& error) {
+    return {.message = "copilot_guard: internal error", .detail = copy_text(error.what())};
+  } catch (...) {
+    return {};
+  }
+}
+
+[[noreturn, gnu::cold]] void raise(const Failure& failure) {
+  if (failure.pending_in_server) PG_RE_THROW();
+  ereport(ERROR, errcode(failure.sqlstate),
+          errmsg_internal("%s", failure.message != nullptr ? failure.message : "out of memory"),
+          failure.detail != nullptr ? errdetail_internal("%s", failure.detail) : 0,
+          failure.hint != nullptr ? errhint("%s", failure.hint) : 0);
+  pg_unreachable();
+}
+
+// Puts the server's error handling back however the trapped call ends.
+struct ErrorStackKeeper {
+  sigjmp_buf* const handler = PG_exception_stack;
+  ~ErrorStackKeeper() { PG_exception_stack = handler; }
+};
+
+}  // namespace
+
+void internal::trap_server_errors(Thunk thunk, void* closure) {
+  const ErrorStackKeeper keeper;
+  ErrorContextCallback* const callbacks = error_context_stack;
+  MemoryContext const memory = CurrentMemoryContext;
+  sigjmp_buf handler;
+  if (sigsetjmp(handler, 0) != 0) {
+    error_context_stack = callbacks;
+    MemoryContextSwitchTo(memory);
+    throw ServerError{};
+  }
+  PG_exception_stack = &handler;
+  thunk(closure);
+}
+
+void internal::trap_exceptions(Thunk thunk, void* closure) {
+  Failure failure;
+  try {
+    thunk(closure);
+    return;
+  } catch (...) {
+    failure = describe_current_exception();
+  }
+  raise(failure);
+}
+
+ErrorData* internal::roll_back_after(Thunk thunk, void* closure) {
+  MemoryContext const memory = CurrentMemoryContext;
+  ResourceOwner const owner = CurrentResourceOwner;
+  call([] { BeginInternalSubTransaction(nullptr); });
+  MemoryContextSwitchTo(memory);
+  ErrorData* error = nullptr;
+  try {
+    call([&] { trap_exceptions(thunk, closure); });
+  } catch (const ServerError&) {
+    error = call(CopyErrorData);
+    FlushErrorState();
+  }
+  call(RollbackAndReleaseCurrentSubTransaction);
+  MemoryContextSwitchTo(memory);
+  CurrentResourceOwner = owner;
+  if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED) call([&] { ReThrowError(error); });
+  return error;
+}
+
+void check_interrupts_and_stack() {
+  if (INTERRUPTS_PENDING_CONDITION()) call(ProcessInterrupts);
+  if (stack_is_too_deep()) {
+    throw Error(ERRCODE_STATEMENT_TOO_COMPLEX, "stack depth limit exceeded", "Write the query with less nesting.");
+  }
+}
+
+}  // namespace copilot_guard::pg

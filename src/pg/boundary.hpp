@@ -1,0 +1,90 @@
+// The one place where C++ exceptions and the server's longjmp errors meet.
+//
+// The server enters C++ through pg::enter, and C++ calls anything that can raise through pg::call. Between a
+// pg::call and the server function that fails, the stack must hold only plain data, as no destructor runs there.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "pg/server.hpp"
+
+namespace copilot_guard::pg {
+
+// A server error on its way to pg::enter. The error itself stays on the server's error stack, whole, so carrying it
+// takes no memory. Only pg::attempt may stop it, as the server needs a rollback afterwards.
+struct ServerError {};
+
+// An error of our own. pg::enter raises it as a server ERROR.
+class Error : public std::runtime_error {
+ public:
+  Error(int sqlstate, const std::string& message, std::string hint = {}, std::string detail = {})
+      : std::runtime_error(message), sqlstate(sqlstate), hint(std::move(hint)), detail(std::move(detail)) {}
+
+  int sqlstate;
+  std::string hint;
+  std::string detail;
+};
+
+namespace internal {
+using Thunk = void (*)(void*);
+void trap_server_errors(Thunk thunk, void* closure);
+void trap_exceptions(Thunk thunk, void* closure);
+ErrorData* roll_back_after(Thunk thunk, void* closure);
+
+template <typename Body>
+void invoke(void* closure) {
+  (*static_cast<Body*>(closure))();
+}
+
+template <typename Body>
+auto run_under(void (*trap)(Thunk, void*), Body& body) {
+  using Result = decltype(body());
+  if constexpr (std::is_void_v<Result>) {
+    trap(invoke<Body>, &body);
+  } else {
+    static_assert(std::is_trivially_destructible_v<Result>, "only plain data may cross the boundary");
+    Result result{};
+    auto keep_result = [&] { result = body(); };
+    trap(invoke<decltype(keep_result)>, &keep_result);
+    return result;
+  }
+}
+}  // namespace internal
+
+// Calls the server from C++. A server error becomes ServerError.
+template <typename Body>
+auto call(Body body) {
+  return internal::run_under(internal::trap_server_errors, body);
+}
+
+// Runs C++ for the server. Any exception becomes a server ERROR, raised after every destructor has run.
+template <typename Body>
+auto enter(Body body) {
+  return internal::run_under(internal::trap_exceptions, body);
+}
+
+// Runs C++ in a subtransaction that is always rolled back. Returns its error, or null. A cancel is passed on.
+template <typename Body>
+ErrorData* attempt(Body body) {
+  return internal::roll_back_after(internal::invoke<Body>, &body);
+}
+
+// For loops and recursions whose length the user decides: honours a cancel and the stack limit.
+void check_interrupts_and_stack();
+
+}  // namespace copilot_guard::pg
+
+// Defines a SQL-callable function whose body is C++: COPILOT_GUARD_FUNCTION(name) { return some_datum; }
+#define COPILOT_GUARD_FUNCTION(name)                                      \
+  static Datum name##_body(FunctionCallInfo fcinfo);                      \
+  extern "C" {                                                            \
+  PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                               \
+  PG_FUNCTION_INFO_V1(name);                                              \
+  Datum name(PG_FUNCTION_ARGS) {                                          \
+    return copilot_guard::pg::enter([&] { return name##_body(fcinfo); }); \
+  }                                                                       \
+  }                                                                       \
+  static Datum name##_body([[maybe_unused]] FunctionCallInfo fcinfo)
