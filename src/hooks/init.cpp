@@ -1,3 +1,4 @@
+#include "events/store.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {
@@ -12,4 +13,5 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
             errmsg("copilot_guard must be listed in shared_preload_libraries"),
             errhint("Add it in postgresql.conf and restart the server. Guarded roles cannot log in until then."));
   }
+  copilot_guard::pg::enter(copilot_guard::events::install_store);
 }
