@@ -1,0 +1,56 @@
+#include "text/sanitize.hpp"
+
+#include <unicode/uchar.h>
+
+#include <algorithm>
+
+#include "text/unicode.hpp"
+
+namespace copilot_guard::text {
+namespace {
+
+// Unicode's stream-safe bound. Normalization sorts each run of combining marks in quadratic time.
+constexpr int max_combining_run = 30;
+
+bool is_line_break(UChar32 character) {
+  const int kind = u_getIntPropertyValue(character, UCHAR_LINE_BREAK);
+  return kind == U_LB_MANDATORY_BREAK || kind == U_LB_CARRIAGE_RETURN || kind == U_LB_LINE_FEED ||
+         kind == U_LB_NEXT_LINE;
+}
+
+// Bidi controls and tag characters are format characters.
+bool is_invisible(UChar32 character) {
+  return (U_GET_GC_MASK(character) & (U_GC_CC_MASK | U_GC_CF_MASK)) != 0 ||
+         u_hasBinaryProperty(character, UCHAR_DEFAULT_IGNORABLE_CODE_POINT) ||
+         u_hasBinaryProperty(character, UCHAR_NONCHARACTER_CODE_POINT);
+}
+
+std::string keep_visible(std::string_view utf8) {
+  const icu::Normalizer2& form = nfkc();
+  std::string visible;
+  visible.reserve(utf8.size());
+  bool after_line_break = false;
+  int combining_run = 0;
+  for_each_character(utf8, [&](UChar32 character) {
+    const bool line_break = is_line_break(character);
+    if (line_break && after_line_break) return;
+    if (u_isUWhiteSpace(character)) character = ' ';
+    if (is_invisible(character)) return;
+    after_line_break = line_break;
+    combining_run = form.hasBoundaryBefore(character) ? 0 : combining_run + 1;
+    if (combining_run <= max_combining_run) append(visible, character);
+  });
+  return visible;
+}
+
+}  // namespace
+
+std::string sanitize(std::string_view utf8) {
+  if (std::all_of(utf8.begin(), utf8.end(), [](char byte) { return byte >= ' ' && byte <= '~'; })) {
+    return std::string(utf8);
+  }
+  // Decomposing can lengthen a run of marks again.
+  return keep_visible(normalize(nfkc(), keep_visible(utf8)));
+}
+
+}  // namespace copilot_guard::text
