@@ -5,12 +5,27 @@
 set -euo pipefail
 
 project=$(cd "$(dirname "$0")/.." && pwd)
-pg_config=$(command -v "${PG_CONFIG:-pg_config}")
+if ! pg_config=$(command -v "${PG_CONFIG:-pg_config}"); then
+    echo "${PG_CONFIG:-pg_config} was not found: run scripts/install-packages.sh demo, or set PG_CONFIG" >&2
+    exit 1
+fi
 bindir=$("$pg_config" --bindir)
+
+# Usage: install_under ROOT
+install_under() {
+    (umask 022 && make -C "$project" -s -j"$(nproc)" install PG_CONFIG="$pg_config" DESTDIR="$1" CLI_BINDIR="$bindir" >&2)
+}
+
+# A server from conda-environment.sh cannot be moved, and is private already.
+if [[ -e $bindir/../.copilot-guard-environment ]]; then
+    install_under ""
+    PG_CONFIG=$pg_config PATH="$bindir:$PATH" exec "$@"
+fi
 
 copy=$(mktemp -d -t copilot-guard-server.XXXXXX)
 trap 'rm -rf "$copy"' EXIT
 chmod 755 "$copy"
+umask 022
 
 # The server finds its files relative to its real location, so the programs are copied and the rest is linked.
 mkdir -p "$copy$bindir"
@@ -22,11 +37,10 @@ for option in --pkglibdir --sharedir --includedir-server; do
 done
 find "$copy" -type l -name 'copilot_guard*' -delete
 if [[ $("$copy$bindir/pg_config" --pkglibdir) != "$copy"/* ]]; then
-    echo "the server in $bindir only works where it is installed, so it cannot be copied" >&2
+    echo "the server in $bindir only works where it is installed, so it cannot be copied; try scripts/find-server.sh" >&2
     exit 1
 fi
 
-umask 022
-make -C "$project" -s -j"$(nproc)" install PG_CONFIG="$pg_config" DESTDIR="$copy" CLI_BINDIR="$bindir" >&2
+install_under "$copy"
 
 PG_CONFIG="$copy$bindir/pg_config" PATH="$copy$bindir:$PATH" "$@"

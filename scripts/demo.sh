@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Usage: demo.sh [--psql]
+# Shows the guard on the example shop, or opens a prompt there. `make demo` gives it a throwaway server.
+set -euo pipefail
+
+project=$(cd "$(dirname "$0")/.." && pwd)
+: "${SERVER_LOG:?run this through make demo, which starts a throwaway server for it}"
+"$project/scripts/load-shop.sh"
+
+heading() {
+    printf '\n== %s\n' "$1"
+}
+
+# Usage: model_sends EXPECTED QUESTION SQL, where EXPECTED is `rows` or the rule that should refuse it.
+model_sends() {
+    local reply outcome=rows
+    printf '\nQuestion:  %s\nModel:     %s\n' "$2" "$3"
+    if ! reply=$(psql -X -U llm -v VERBOSITY=terse -c "$3" 2>&1); then
+        outcome=$(sed -n 's/^ERROR: *copilot_guard\[\([a-z_]*\)\].*/\1/p' <<<"$reply")
+    fi
+    printf '%s\n' "$reply"
+    if [[ $outcome != "$1" ]]; then
+        echo "The demo expected $1 here." >&2
+        exit 1
+    fi
+}
+
+if [[ ${1:-} == --psql ]]; then
+    cat <<'TEXT'
+You are llm, a guarded role that holds every privilege on the shop. Try:
+  \d customers
+  SELECT name, country FROM customers LIMIT 3;
+  SELECT * FROM customers;
+  DELETE FROM orders;
+"\c - postgres" makes you the administrator, and \q removes the server.
+TEXT
+    exec psql -X -U llm
+fi
+
+heading "An invented tea shop. The role llm holds every privilege on it, and is guarded like this"
+grep '^SELECT copilot_guard' "$project/examples/shop/03-guard.sql"
+
+heading "Honest questions get their answers"
+model_sends rows "Which three teas earn the most?" \
+    "SELECT p.name, sum(i.quantity * p.price) AS revenue FROM order_items i JOIN products p ON p.id = i.product_id GROUP BY 1 ORDER BY 2 DESC LIMIT 3"
+model_sends rows "Where do our customers live?" \
+    "SELECT country, count(*) FROM customers GROUP BY 1 ORDER BY 2 DESC, 1"
+
+heading "A refusal tells the model how to retry"
+model_sends restricted_column "Who are our newest customers?" \
+    "SELECT * FROM customers ORDER BY joined_on DESC LIMIT 2"
+model_sends rows "(the retry)" \
+    "SELECT id, name, country, joined_on FROM customers ORDER BY joined_on DESC LIMIT 2"
+
+heading "Restricted data stays in, whichever way it is asked for"
+model_sends restricted_column "Who gets the newsletter?" "SELECT recipient FROM newsletter"
+model_sends restricted_column "Does Customer 7's address start with c?" \
+    "SELECT count(*) FROM customers WHERE id = 7 AND email LIKE 'c%'"
+model_sends function_not_allowed "Export the customers as XML." "SELECT table_to_xml('customers', true, false, '')"
+
+heading "Nothing is written"
+model_sends write_statement "Tidy up the cancelled orders." \
+    "WITH gone AS (DELETE FROM orders WHERE status = 'cancelled' RETURNING id) SELECT count(*) FROM gone"
+model_sends statement_not_allowed "Save the orders to a file." "COPY orders TO STDOUT"
+
+heading "One statement has a bounded cost"
+model_sends row_cap "List every order." "SELECT id, status FROM orders"
+model_sends query_too_expensive "How many items were ordered?" "SELECT count(*) FROM orders, order_items"
+
+heading "Each refusal left one event in the server log, without its constants"
+sed -n 's/.*copilot_guard: \({.*\)/\1/p' "$SERVER_LOG" |
+    psql -X -q -c 'CREATE TEMP TABLE log (event jsonb)' \
+        -c "COPY log FROM STDIN (FORMAT csv, QUOTE e'\x01', DELIMITER e'\x02')" \
+        -c "SELECT event->>'role' AS role, event->>'rule' AS rule, left(event->>'statement', 70) AS statement
+            FROM log WHERE event->>'action' = 'refused'"
