@@ -111,8 +111,8 @@ if ! command -v apt-get >/dev/null; then
     exit 0
 fi
 
-missing=$(missing_packages "$@")
-if [[ -z $missing ]] && command -v "${PG_CONFIG:-pg_config}" >/dev/null; then
+absent=$(missing_packages "$@")
+if [[ -z $absent ]] && command -v "${PG_CONFIG:-pg_config}" >/dev/null; then
     exit 0
 elif [[ ${PG_CONFIG:-pg_config} != pg_config ]] && ! command -v "$PG_CONFIG" >/dev/null; then
     echo "PG_CONFIG is \"$PG_CONFIG\", which is not a program" >&2
@@ -120,7 +120,7 @@ elif [[ ${PG_CONFIG:-pg_config} != pg_config ]] && ! command -v "$PG_CONFIG" >/d
 elif ((EUID == 0)); then
     install_as_root "$@" >&2
 elif command -v sudo >/dev/null; then
-    echo "Asking sudo to install: ${missing//$'\n'/ }" >&2
+    echo "Asking sudo to install: ${absent//$'\n'/ }" >&2
     exec sudo env PG_CONFIG="$(command -v "${PG_CONFIG:-pg_config}" || echo pg_config)" bash "$0" "$@"
 else
     echo "Packages are missing and there is no sudo. As root, run: $0 $*" >&2
