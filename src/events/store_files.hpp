@@ -1,0 +1,70 @@
+// The files of the event store. Every failure is a pg::Error that names the file and the cause.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "events/store_chain.hpp"
+
+namespace copilot_guard::events {
+
+// An open file or directory.
+class Descriptor {
+ public:
+  Descriptor(std::filesystem::path path, int flags, unsigned mode = 0);
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int get() const { return descriptor_; }
+
+  // Adds to `written` as it goes, so that the caller knows how far a failed write got.
+  void write(std::string_view bytes, std::size_t& written) const;
+  void sync() const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+// Throws for the current errno: could not VERB "PATH": cause.
+[[noreturn]] void fail(std::string_view verb, const std::filesystem::path& path);
+
+struct EventFile {
+  std::filesystem::path path;
+  std::uint64_t first_seq = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified = 0;  // seconds since 1970
+};
+
+std::filesystem::path event_file_path(const std::filesystem::path& directory, std::uint64_t first_seq);
+
+// Oldest first. A missing directory has none.
+std::vector<EventFile> list_event_files(const std::filesystem::path& directory);
+
+// Visits each line that has its newline, and returns the length of what follows the last. A missing file is empty.
+std::size_t for_each_line(const std::filesystem::path& path, const std::function<void(std::string_view)>& visit);
+
+// The two ends of the chain. Without them, lines removed from either end would leave no trace.
+struct Ends {
+  std::uint64_t first_seq = 1;
+  Link head;
+};
+
+// What the file "anchor" carries from one run of the server to the next. It is never ahead of the event files.
+struct Anchor {
+  Ends ends;
+  bool closed = false;     // every event was written or counted
+  std::uint64_t lost = 0;  // counted, but not yet recorded
+};
+
+// Nothing if there is none, or it was written for another directory: a base backup copies the files one by one, so
+// its anchor may be ahead of them.
+std::optional<Anchor> read_anchor(const std::filesystem::path& directory);
+void write_anchor(const std::filesystem::path& directory, const Anchor& anchor);
+
+}  // namespace copilot_guard::events
