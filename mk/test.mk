@@ -1,16 +1,42 @@
 # Debian's drivers are installed for the system's Python.
 PYTHON ?= /usr/bin/python3
 PG_VERSIONS ?= 14 15 16 17 18
+UPGRADE ?= 15 18
+SOAK_STATEMENTS ?= 1000000
+SOAK_SEED ?= 1000
+SQLSMITH_STATEMENTS ?= 100000
 JOBS := $(shell nproc)
 
 # A new make for each step, since the packages may bring the first pg_config.
-test:
-	@scripts/install-packages.sh test
+test: test-packages
 	@$(MAKE) --no-print-directory -j$(JOBS) unit-test
 	@scripts/with-private-server.sh scripts/test-server.sh $(PYTHON)
 
-test-matrix:
-	@scripts/install-packages.sh test
+test-matrix: test-packages
 	@scripts/test-matrix.sh $(PYTHON) $(PG_VERSIONS)
 
-.PHONY: test test-matrix
+test-upgrade: test-packages
+	@scripts/test-upgrade.sh $(PYTHON) $(UPGRADE)
+
+test-release: test-packages
+	@$(PYTHON) -m pytest -q test/release/test_packages.py
+
+test-mutations: test-packages
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) -m property.mutations
+
+test-sanitize: export BUILD = build/sanitize
+test-sanitize: export OPTIMIZE = -O1 -g
+test-sanitize: export SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+test-sanitize: test-packages
+	@$(MAKE) --no-print-directory -j$(JOBS) unit-test
+	@scripts/with-private-server.sh scripts/with-sanitizers.sh scripts/test-server.sh $(PYTHON)
+
+soak:
+	@scripts/install-packages.sh soak
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) -m property.soak \
+	    --statements $(SOAK_STATEMENTS) --sqlsmith-statements $(SQLSMITH_STATEMENTS) --seed $(SOAK_SEED) --jobs $(JOBS)
+
+test-packages:
+	@scripts/install-packages.sh test
+
+.PHONY: test test-matrix test-upgrade test-release test-mutations test-sanitize soak test-packages

@@ -24,23 +24,7 @@ fi
 
 copy=$(mktemp -d -t copilot-guard-server.XXXXXX)
 trap 'rm -rf "$copy"' EXIT
-chmod 755 "$copy"
-umask 022
-
-# The server finds its files relative to its real location, so the programs are copied and the rest is linked.
-mkdir -p "$copy$bindir"
-cp -RL "$bindir"/{postgres,initdb,psql,pgbench,pg_*} "$copy$bindir"
-for option in --pkglibdir --sharedir --includedir-server; do
-    folder=$("$pg_config" "$option")
-    mkdir -p "$copy$folder"
-    cp -Rsn "$folder/." "$copy$folder"
-done
-find "$copy" -type l -name 'copilot_guard*' -delete
-if [[ $("$copy$bindir/pg_config" --pkglibdir) != "$copy"/* ]]; then
-    echo "the server in $bindir only works where it is installed, so it cannot be copied; try scripts/find-server.sh" >&2
-    exit 1
-fi
-
+"$project/scripts/copy-server.sh" "$copy"
 install_under "$copy"
 
 PG_CONFIG="$copy$bindir/pg_config" PATH="$copy$bindir:$PATH" "$@"
