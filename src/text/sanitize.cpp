@@ -43,14 +43,31 @@ std::string keep_visible(std::string_view utf8) {
   return visible;
 }
 
+std::string normalize_storable(std::string_view utf8, const Storable& storable) {
+  if (!storable) return normalize(nfkc(), utf8);
+  std::string normalized;
+  std::string segment;
+  const auto end_segment = [&] {
+    const std::string normal = normalize(nfkc(), segment);
+    normalized += normal == segment || storable(normal) ? normal : segment;
+    segment.clear();
+  };
+  for_each_character(utf8, [&](UChar32 character) {
+    if (nfkc().hasBoundaryBefore(character)) end_segment();
+    append(segment, character);
+  });
+  end_segment();
+  return normalized;
+}
+
 }  // namespace
 
-std::string sanitize(std::string_view utf8) {
+std::string sanitize(std::string_view utf8, const Storable& storable) {
   if (std::all_of(utf8.begin(), utf8.end(), [](char byte) { return byte >= ' ' && byte <= '~'; })) {
     return std::string(utf8);
   }
   // Decomposing can lengthen a run of marks again.
-  return keep_visible(normalize(nfkc(), keep_visible(utf8)));
+  return keep_visible(normalize_storable(keep_visible(utf8), storable));
 }
 
 }  // namespace copilot_guard::text

@@ -1,0 +1,356 @@
+#include "text/figures.hpp"
+
+#include <unicode/uchar.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "text/pattern.hpp"
+#include "text/sanitize.hpp"
+#include "text/unicode.hpp"
+
+namespace copilot_guard::text {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array months{"january"sv, "february"sv, "march"sv,     "april"sv,   "may"sv,      "june"sv,
+                            "july"sv,    "august"sv,   "september"sv, "october"sv, "november"sv, "december"sv};
+constexpr std::array small_numbers{"zero"sv,    "one"sv,     "two"sv,       "three"sv,    "four"sv,
+                                   "five"sv,    "six"sv,     "seven"sv,     "eight"sv,    "nine"sv,
+                                   "ten"sv,     "eleven"sv,  "twelve"sv,    "thirteen"sv, "fourteen"sv,
+                                   "fifteen"sv, "sixteen"sv, "seventeen"sv, "eighteen"sv, "nineteen"sv};
+constexpr std::array tens{"twenty"sv, "thirty"sv, "forty"sv, "fifty"sv, "sixty"sv, "seventy"sv, "eighty"sv, "ninety"sv};
+
+bool is_digit(char byte) {
+  return byte >= '0' && byte <= '9';
+}
+bool is_letter(char byte) {
+  return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
+std::string lower(std::string_view word) {
+  std::string lowered(word);
+  for (char& byte : lowered) byte = is_letter(byte) ? static_cast<char>(byte | 0x20) : byte;
+  return lowered;
+}
+
+// Too many digits give infinity, which nothing traces to.
+Number to_number(std::string_view digits) {
+  Number number = std::numeric_limits<Number>::infinity();
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+int to_int(std::string_view digits) {
+  int number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+Quantity exactly(Number value) {
+  return {value, value, value};
+}
+
+Number scale_named(std::string_view word) {
+  const std::string name = lower(word);
+  if (name == "hundred") return 1e2;
+  if (name == "k" || name == "thousand") return 1e3;
+  if (name == "m" || name == "mm" || name == "mn" || name == "million") return 1e6;
+  if (name == "b" || name == "bn" || name == "billion") return 1e9;
+  return name == "t" || name == "tn" || name == "trillion" ? 1e12 : 1;
+}
+
+std::optional<int> number_named(std::string_view word) {
+  const std::string name = lower(word);
+  if (const auto* found = std::find(tens.begin(), tens.end(), name); found != tens.end()) {
+    return 20 + 10 * (found - tens.begin());
+  }
+  const auto* found = std::find(small_numbers.begin(), small_numbers.end(), name);
+  return found != small_numbers.end() ? std::optional<int>(found - small_numbers.begin()) : std::nullopt;
+}
+
+// Digits of every script become ASCII. Superscripts go first, or NFKC would make "10²" into 102.
+std::string with_plain_digits(std::string_view utf8) {
+  if (is_ascii(utf8)) return sanitize(utf8);
+  std::string plain;
+  for_each_character(utf8, [&](UChar32 character) {
+    if (u_isdigit(character)) character = '0' + u_charDigitValue(character);
+    if (u_getIntPropertyValue(character, UCHAR_DECOMPOSITION_TYPE) == U_DT_SUPER) character = ' ';
+    append(plain, character == U'−' ? '-' : character);
+  });
+  return sanitize(plain);
+}
+
+// Reads one line from left to right. Each read_* either takes a figure at the cursor or leaves the cursor alone.
+class Reader {
+ public:
+  explicit Reader(std::string_view line) : line_(line) {}
+
+  std::optional<Figure> next() {
+    while (at_ < line_.size()) {
+      const std::size_t start = at_;
+      figure_ = {};
+      shown_from_ = start;
+      if (is_letter(line_[at_])) {
+        const std::string_view word = word_at(at_);
+        if (!(month_named(word) != 0 && read_named_date()) && !read_words() && !read_name(word)) at_ += word.size();
+      } else if (is_digit(line_[at_])) {
+        if (!read_numeric_date() && !read_named_date() && !read_time()) read_number();
+      } else if (starts_with_point()) {
+        read_number();
+      } else {
+        ++at_;
+      }
+      if (!figure_.quantities.empty() || !figure_.parts.empty() || !figure_.dates.empty() || !figure_.label.empty()) {
+        figure_.text = line_.substr(shown_from_, at_ - shown_from_);
+        return std::move(figure_);
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // Nothing that is looked for around a number is longer, and the bound keeps reading linear.
+  static constexpr std::size_t reach = 64;
+
+  template <std::size_t Groups>
+  bool ahead(const RE2& pattern, Match<Groups>& match) const {
+    return find<Groups>(pattern, line_.substr(at_, reach), 0, match, RE2::ANCHOR_START);
+  }
+
+  std::string_view behind(std::size_t end) const { return line_.substr(0, end).substr(end - std::min(end, reach)); }
+
+  std::string_view word_at(std::size_t start) const {
+    const std::string_view rest = line_.substr(start);
+    return rest.substr(0, std::find_if_not(rest.begin(), rest.end(), is_letter) - rest.begin());
+  }
+
+  bool starts_with_point() const {
+    return line_[at_] == '.' && at_ + 1 < line_.size() && is_digit(line_[at_ + 1]) &&
+           (at_ == 0 || " $(-"sv.find(line_[at_ - 1]) != std::string_view::npos);
+  }
+
+  void add_date(int year, int month, int day) {
+    if (month >= 1 && month <= 12 && day <= 31) figure_.dates.push_back({year, month, day});
+  }
+
+  bool read_numeric_date() {
+    static const RE2& year_first = compile(R"((\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)(?:T|\b)|-(\d\d)\b))");
+    static const RE2& year_last = compile(R"((\d\d?)(?:[-/.](\d\d?)[-/.](\d{4})|/(\d\d?)/(\d\d))\b)");
+    Match<5> match;
+    if (Match<4> iso; ahead<4>(year_first, iso)) {
+      add_date(to_int(iso[1]), to_int(iso[2]) + to_int(iso[4]), to_int(iso[3]));
+      match[0] = iso[0];
+    } else if (ahead<5>(year_last, match)) {
+      const int second = to_int(match[2]) + to_int(match[4]);
+      for (const int year : match[3].empty() ? std::vector{1900 + to_int(match[5]), 2000 + to_int(match[5])}
+                                             : std::vector{to_int(match[3])}) {
+        add_date(year, to_int(match[1]), second);
+        add_date(year, second, to_int(match[1]));
+      }
+    }
+    if (!figure_.dates.empty()) at_ += match[0].size();
+    return !figure_.dates.empty();
+  }
+
+  bool read_named_date() {
+    static const RE2& month_first =
+        compile(R"(([A-Za-z]+)\.?(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:(?:,| of)? ([12]\d{3})\b)?([.,]\d|%)?)");
+    static const RE2& day_first =
+        compile(R"((\d\d?)(?:st|nd|rd|th)?(?: of |[ -])([A-Za-z]+)(?:\.?,?[ -]([12]\d{3})\b)?([.,]\d|%)?)");
+    const bool starts_with_day = is_digit(line_[at_]);
+    Match<4> match;
+    // The last group finds a number that runs on, as in "in March 12.5% more".
+    if (!ahead<4>(starts_with_day ? day_first : month_first, match) || !match[4].empty()) return false;
+    const std::string_view month = match[starts_with_day ? 2 : 1];
+    const std::string_view day = match[starts_with_day ? 1 : 2];
+    if (month == "may" || (day.empty() && match[3].empty())) return false;
+    add_date(to_int(match[3]), month_named(month), to_int(day));
+    if (figure_.dates.empty()) return false;
+    // "In March 12 orders came" names no day.
+    if (match[3].empty() && !starts_with_day && lower(behind(at_)).ends_with("in ")) {
+      figure_.quantities.push_back(exactly(to_int(day)));
+    }
+    at_ += match[0].size();
+    return true;
+  }
+
+  bool read_time() {
+    static const RE2& time = compile(
+        R"((?i)(\d\d?)(?::([0-5]\d)(?:(:[0-5]\d)(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?)?(?: ?([ap])(?:m\b|\.m\.))?)");
+    Match<4> match;
+    if (!ahead<4>(time, match) || (match[2].empty() && match[4].empty())) return false;
+    int hour = to_int(match[1]);
+    if (!match[4].empty()) hour = hour % 12 + (lower(match[4]) == "p" ? 12 : 0);
+    figure_.label = std::to_string(hour) + ':' + std::string(match[2].empty() ? "00" : match[2]).append(match[3]);
+    at_ += match[0].size();
+    return true;
+  }
+
+  // Q3, SKU123, USD1,200.
+  bool read_name(std::string_view word) {
+    const std::size_t start = at_;
+    if (start + word.size() == line_.size() || !is_digit(line_[start + word.size()])) return false;
+    at_ += word.size();
+    read_number();
+    shown_from_ = start;
+    figure_.label = lower(line_.substr(start, at_ - start));
+    return true;
+  }
+
+  // "twenty-five", "two hundred and six", "a million".
+  bool read_words() {
+    static const RE2& separator = compile("(?i) and |[ -]");
+    const std::size_t start = at_;
+    Number total = 0;
+    Number group = 0;
+    Number step = 1;
+    Number room = 100;  // the next word must be worth less: "two three" is two numbers
+    std::size_t end = start;
+    for (std::size_t words = 0; words < 16; ++words) {
+      const std::string_view word = word_at(at_);
+      const Number scale = word.size() > 2 ? scale_named(word) : 1;
+      if (const std::optional<int> value = number_named(word); value && *value < room) {
+        group += *value;
+        room = *value >= 20 ? 10 : 0;
+        step = 1;
+      } else if (scale > 1 && (group > 0 || (words == 0 && lower(behind(start)).ends_with("a ")))) {
+        group = std::max<Number>(group, 1) * scale;
+        if (scale > 100) total += std::exchange(group, 0);
+        room = 100;
+        step = scale > 100 ? scale : 1;
+      } else {
+        break;
+      }
+      end = at_ += word.size();
+      Match<0> match;
+      if (!ahead<0>(separator, match) || (match[0].size() > 1 && room != 100)) break;
+      at_ += match[0].size();
+    }
+    at_ = end;
+    if (end == start) return false;
+    read_percent_sign();
+    // "One" alone is mostly a pronoun.
+    if (total + group != 1 || figure_.is_percentage) figure_.quantities.push_back(rounded(total + group, step, start));
+    return true;
+  }
+
+  void read_percent_sign() {
+    static const RE2& percent = compile(R"((?i) ?(?:%|per ?cent\b|percentage points?\b|pct\b))");
+    Match<0> match;
+    figure_.is_percentage = ahead<0>(percent, match);
+    at_ += match[0].size();
+  }
+
+  // `step` is the worth of the last digit shown. Zeros before it are rounding too if the words before say so, or if
+  // three digits are left in a grouped number.
+  Quantity rounded(Number value, Number step, std::size_t start, bool is_grouped = false) const {
+    static const RE2& hedge =
+        compile(R"((?i)(?:\b(?:(over|above|more than|at least)|(nearly|almost|under|below|less than|fewer than)|)"
+                R"(about|around|roughly|approximately|approx\.|close to|some) |[~≈] ?)(?:\p{Sc}|-)*$)");
+    Match<2> match;
+    const bool is_year = !is_grouped && step == 1 && value >= 1900 && value <= 2100;
+    const bool hedged = !is_year && find<2>(hedge, behind(start), 0, match);
+    Number coarse = step;
+    while ((hedged || is_grouped) && step >= 1 && coarse < 1e18 && value >= coarse * (hedged ? 10 : 1000) &&
+           std::fmod(value, coarse * 10) == 0) {
+      coarse *= 10;
+    }
+    // Without the tenth, "about 100" would cover 50 to 150.
+    const Number slack = std::max(step / 2, std::min(coarse / 2, value / 10));
+    return {value, value - slack * (match[2].empty() ? 1 : 2), value + slack * (match[1].empty() ? 1 : 2)};
+  }
+
+  void read_number() {
+    static const RE2& numeral = compile(R"((\d{1,3}(?: \d{3}\b){1,5}(?:[.,]\d+)?|\d*(?:[.,]\d+)*)([eE][+-]?\d\d?\b)?)");
+    static const RE2& suffix =
+        compile(R"((?i)(?:(st|nd|rd|th)|(k|mm?|b|t)| ?([mbt]n|hundred|thousand|(?:m|b|tr)illion)|)"
+                R"((?-i: ([KMB])))\b)");
+    static const RE2& sign = compile(R"((?:^|[ (\[=:*])(-\p{Sc}?|\p{Sc}-)$|(\p{Sc})$)");
+    const std::size_t start = at_;
+    Match<2> digits;
+    find<2>(numeral, line_.substr(at_), 0, digits, RE2::ANCHOR_START);
+    at_ += digits[0].size();
+    Match<4> unit;
+    if (ahead<4>(suffix, unit)) at_ += unit[0].size();
+    figure_.is_ordinal = !unit[1].empty();
+    read_percent_sign();
+    Match<2> lead;
+    find<2>(sign, behind(start), 0, lead);
+    shown_from_ = start - lead[1].size() - lead[2].size();
+
+    Number scale = scale_named(unit[2]) * scale_named(unit[3]) * scale_named(unit[4]);
+    if (!digits[2].empty()) scale *= to_number("1" + std::string(digits[2]));
+    add_readings(digits[1], scale, start);
+    // 5m may be metres, and 12B a seat.
+    if (!unit[2].empty() && lead[2].empty()) {
+      figure_.label = lower(line_.substr(start, at_ - start));
+      if (unit[2] == "m" || unit[2] == "mm" || unit[2] == "t") add_readings(digits[1], 1, start);
+    }
+    for (Quantity& quantity : figure_.quantities) quantity.value *= lead[1].empty() ? 1 : -1;
+  }
+
+  // The point is the decimal mark wherever it can be: 1,200 and 1.200 are read as in English, 12,5 as 12.5.
+  void add_readings(std::string_view numeral, Number scale, std::size_t start) {
+    static const RE2& with_point = compile(R"(^(?:\d*|\d{1,3}(?:(?:,\d\d\d?)*,\d{3}|(?: \d{3})+))(?:\.\d+)?$)");
+    static const RE2& with_comma = compile(R"(^(?:\d+|\d{1,3}(?:[. ]\d{3})+)(?:,\d+)?$)");
+    static const RE2& list_item = compile(R"(\d+(?:\.\d+)?)");
+    const bool uses_point = contains(numeral, with_point);
+    if (uses_point || contains(numeral, with_comma)) {
+      const std::size_t mark = numeral.find(uses_point ? '.' : ',');
+      std::string digits;
+      std::copy_if(numeral.begin(), numeral.end(), std::back_inserter(digits), is_digit);
+      const std::size_t decimals = mark == std::string_view::npos ? 0 : numeral.size() - mark - 1;
+      const bool is_grouped = digits.size() + (decimals > 0 ? 1 : 0) < numeral.size();
+      const Number step = scale / std::pow(10.0L, static_cast<Number>(decimals));
+      figure_.quantities.push_back(rounded(to_number(digits) * step, step, start, is_grouped));
+    }
+    if (!uses_point || numeral.find(' ') != std::string_view::npos) {
+      for_each_match<0>(list_item, numeral,
+                        [&](const Match<0>& item) { figure_.parts.push_back(exactly(to_number(item[0]))); });
+    }
+  }
+
+  std::string_view line_;
+  std::size_t at_ = 0;
+  std::size_t shown_from_ = 0;
+  Figure figure_;
+};
+
+}  // namespace
+
+int month_named(std::string_view word) {
+  if (word.size() < 3 || word.size() > 9) return 0;
+  const std::string name = lower(word);
+  for (std::size_t index = 0; index < months.size(); ++index) {
+    if (name == months[index] || ((name.size() == 3 || name == "sept") && months[index].starts_with(name))) {
+      return static_cast<int>(index) + 1;
+    }
+  }
+  return 0;
+}
+
+void read_figures(std::string_view utf8, const std::function<void(const Figure&)>& visit) {
+  int list_item = 1;
+  for (std::size_t start = 0; start < utf8.size();) {
+    const std::size_t end = std::min(utf8.find('\n', start), utf8.size());
+    const std::string whole_line = with_plain_digits(utf8.substr(start, end - start));
+    std::string_view line = trim(whole_line);
+    // The numbering of a list claims nothing.
+    if (const std::string marker = std::to_string(list_item);
+        line.starts_with(marker + ". ") || line.starts_with(marker + ") ")) {
+      line.remove_prefix(marker.size() + 2);
+      ++list_item;
+    }
+    for (Reader reader(line); const std::optional<Figure> figure = reader.next();) visit(*figure);
+    start = end + 1;
+  }
+}
+
+}  // namespace copilot_guard::text

@@ -1,0 +1,55 @@
+// A schema as DDL for a prompt. All text is UTF-8, as it is stored.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/sanitize.hpp"
+
+namespace copilot_guard::text {
+
+// Tallies a column's sampled values, for as long as they look like a short list of categories.
+class Sample {
+ public:
+  static constexpr std::size_t max_value_bytes = 200;
+
+  void add(std::string value);
+  void give_up();
+  bool is_open() const { return is_open_; }
+
+  // The commonest first. Empty if the column is no list of categories.
+  std::vector<std::string> values() const;
+
+ private:
+  std::map<std::string, std::size_t> counts_;
+  std::size_t rows_ = 0;
+  bool is_open_ = true;
+};
+
+// Names, types and keys are SQL, quoted where the server would quote them.
+struct ColumnDescription {
+  std::string name;
+  std::string type;
+  std::string comment;
+  std::vector<std::string> samples;
+};
+
+struct RelationDescription {
+  std::string kind;  // TABLE, VIEW and so on
+  std::string name;
+  std::string comment;
+  std::vector<ColumnDescription> columns;
+  std::vector<std::string> keys;
+};
+
+struct Ddl {
+  std::string text;
+  bool is_suspicious = false;
+};
+
+// A comment or value that holds an injection is left out. Such a name must stay, so it gets a warning.
+Ddl to_ddl(const RelationDescription& relation, const Storable& storable = {});
+
+}  // namespace copilot_guard::text
