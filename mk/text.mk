@@ -12,3 +12,17 @@ cmake-configure:
 unit-test: cmake-configure
 	+cmake --build $(BUILD)/cmake --target $(UNIT)_tests -- --no-print-directory
 	cd $(BUILD)/cmake && ctest --output-on-failure --no-tests=error -R '$(filter-out unit,$(UNIT))_tests$$'
+
+FUZZ_SECONDS ?= 30
+FUZZERS ?= $(patsubst test/fuzz/%_fuzzer.cpp,%,$(wildcard test/fuzz/*_fuzzer.cpp))
+FUZZ_CXX ?= clang++
+
+.PHONY: fuzz bench-prompt
+
+# Each fuzzer keeps its corpus, and any input that failed, under $(BUILD)/fuzz.
+fuzz:
+	cmake -S . -B $(BUILD)/fuzz --log-level=WARNING -DFUZZ=ON -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) -DCMAKE_CXX_FLAGS='-O1 -g'
+	+cmake --build $(BUILD)/fuzz --target $(FUZZERS:%=%_fuzzer) -- --no-print-directory
+	set -e; cd $(BUILD)/fuzz; for name in $(FUZZERS); do mkdir -p corpus/$$name; echo "fuzzing $$name"; \
+	    ./$${name}_fuzzer -dict=$(CURDIR)/test/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	        -verbosity=0 -print_final_stats=1 -artifact_prefix=$$name- corpus/$$name; done
