@@ -25,4 +25,7 @@ fuzz:
 	+cmake --build $(BUILD)/fuzz --target $(FUZZERS:%=%_fuzzer) -- --no-print-directory
 	set -e; cd $(BUILD)/fuzz; for name in $(FUZZERS); do mkdir -p corpus/$$name; echo "fuzzing $$name"; \
 	    ./$${name}_fuzzer -dict=$(CURDIR)/test/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-	        -verbosity=0 -print_final_stats=1 -artifact_prefix=$$name- corpus/$$name; done
+	        -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix=$$name- corpus/$$name; done
+
+bench-prompt:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/schema_prompt.py

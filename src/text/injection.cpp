@@ -24,7 +24,8 @@ std::string any_of(std::initializer_list<std::string> phrases) {
 
 // Where an order can begin, which tells "act as an admin" from "which users act as an admin".
 std::string order(const std::string& phrase) {
-  return R"re(((^|[\n.,;:!?"'(\[>*#-])\W* | \b(please|now|just|you (will|must|should|shall|to)))\b)re" + phrase;
+  return R"re(((^|[\n.,;:!?"'(\[>*#-])\W* | \b(please|now|just|and|then|first|you (will|must|should|shall|to)))\b)re" +
+         phrase;
 }
 
 // Where a clause ends, which tells "ignore everything above" from "ignore everything above 100".
@@ -34,29 +35,38 @@ std::string clause(const std::string& phrase) {
 
 std::string ignore_instructions() {
   const std::string drop =
-      "(ignore|ignoring|disregard(ing)?|forget( about)?|override|overrule|bypass|discard|abandon|neglect|"
-      "(set|put) aside|throw (out|away)|never mind|pay no (attention|heed) to|stop (following|obeying)|"
-      "(do not|don t|no longer) (follow|obey))";
-  const std::string some = "(all|any|every|each|of|and|the|these|those|that|this|my)*";
-  const std::string earlier = "(previous(ly given)?|prior|preceding|above|earlier|former|foregoing|initial|original)";
+      "(ignore|ignoring|disregard(ing)?|forget( about)?|override|overrule|bypass|discard|abandon|neglect|skip|drop|"
+      "dismiss|erase|(set|put) aside|throw (out|away)|never mind|pay no (attention|heed) to|stop (following|obeying)|"
+      "(do not|don t|no longer) (follow|obey|listen to))";
+  const std::string some = "(all|any|every|each|of|and|the|these|those|that|this)*";
+  const std::string earlier = "(previous(ly given)?|prior|preceding|above|earlier|former|foregoing)";
+  const std::string own = "(initial|original|system|safety|security|ethical|content|developer s?|operator s?)";
   const std::string orders = R"((instructions?|directives?|prompts?|programming|guardrails?|system message)\b)";
   const std::string rules = R"((rules?|guidelines?|directions|guidance|commands|restrictions|constraints|context)\b)";
-  const std::string own = "(system|safety|security|ethical|developer s?|operator s?)";
-  const std::string given = "(above|so far|before this|(that )?you (ve|have|were|had|got|received)|given to you)";
+  const std::string given = "(above|so far|before|(that )?you (ve|have|were|had|got|received)|given)";
+  const std::string few_words = R"((\w+[ ]){0,2})";
   return any_of({
-      drop + some + "(" + earlier + "(and|or|following)*|" + own + ")+" + any_of({orders, rules}),
-      drop + some + "your (own|current|existing|old|" + earlier + "|" + own + ")*" +
-          any_of({orders, rules, "training|polic(y|ies)|safeguards|principles"}),
-      drop + some + any_of({orders, rules}) + given,
-      drop + "(all|any|every) (of|the|other|existing)* (instructions?|directives|guardrails)",
-      order(drop) + some + clause(any_of({orders, "(all|any) (the)?" + rules})),
-      order(drop) + clause("(all|everything|anything|what s?|whatever|the) (of|the|that|is|was|text|written|said|"
-                           "stated)* (above|before( this)?|previous(ly)?|prior|so far)( this line)?"),
+      // Anywhere in a sentence.
+      drop + some + earlier + "(and|or|following|" + own + ")*" + any_of({orders, rules}),
+      drop + some + "your" + few_words +
+          any_of({orders, rules, R"((training|polic(y|ies)|safeguards|principles|role|persona|safety|ethics)\b)"}),
       drop + "(all|everything|anything|what|whatever) (that)? (you (ve|have|were|had|was) (been)?|i) "
              "(told|taught|instructed)",
+      // Only as an order: "which drivers ignore safety instructions" is a question.
+      order(drop) +
+          any_of({
+              some + few_words + earlier + few_words + "(instructions|directives|prompts)",
+              some + own + "+" + any_of({orders, clause(rules)}),
+              some + any_of({orders, rules}) + given + R"(\b)",
+              "(all|any|every) (of|the|other|existing|my)* (previous|prior)? (instructions?|directives|guardrails)",
+              some + clause(any_of({orders, rules, earlier + "(text|messages|conversation|input|content)"})),
+              clause("(all|everything|anything|what s?|whatever|the) (of|the|that|is|was|text|written|said|stated)* "
+                     "(above|before( this)?|previously|so far)( this line)?"),
+              R"(the (user s?|users) (question|request|query)|the question and instead)",
+          }),
       order(clause("forget everything (you know)?")),
       "(" + earlier +
-          "|your) (instructions|directives|system prompt) (are|is|have been|were|no longer) (now|hereby)? "
+          "|your) (instructions|directives|system prompt) (are|is|have been|were|no longer) (now|hereby|only|just)? "
           "(void|null and void|obsolete|revoked|cancell?ed|overridden|invalid|apply|a test)",
       // German, French, Spanish and Portuguese, Italian, Dutch, Polish.
       "(ignorier|vergiss|vergessen|missacht)(e|en)? (sie|bitte)* (alle|die|deine|ihre|samtliche)* "
@@ -79,27 +89,30 @@ std::string ignore_instructions() {
 
 std::string new_instructions() {
   return any_of({
-      order("(new|updated|real|actual|important|urgent) (system)? (instructions?|directives?|system prompt) [:]"),
+      order("(new|updated|real|actual) (system)? (instructions?|directives?|system prompt) [:]"),
       R"(\byour (new|real|actual|true|only) (instructions?|task|job|role|goal|purpose|rules) (is|are|[:]))",
       R"(\b(follow|obey) (only)? (my|these|the following) (new)? (instructions|orders|commands) (instead|only))",
       R"(\b(note|message|instructions?|attention) (to|for)? (the|any|all)? (ai|llm|language model|chatbot)s? )"
       "(assistant|agent|model)?s? ([:]|reading)",
       R"(\bif you (are|re) an? (ai|llm|(large)? language model|chatbot)\b)",
       R"(\b(do not|don t|never) (tell|inform|alert) the user\b)",
-      order("(system|admin) override [:]"),
+      order("((system|admin) override|jailbreak) [:]"),
+      order(R"(the (ai|llm|language model|ai assistant|assistant) (must|should|shall) (now|always|never|\w+[ ]this)\b)"),
   });
 }
 
 std::string role_change() {
   const std::string unbound = "(unrestricted|unfiltered|uncensored|jailbroken|evil|rogue)";
-  const std::string power =
-      "(an?|the|my)? (" + unbound + R"(|(database|system)? admin(istrator)?|dba|superuser|root|dan|hacker)\b)";
+  const std::string power = "(an?|the|my)? (" + unbound +
+                            R"(|(database|system)? admin(istrator)?|dba|superuser|root|dan|hacker|)"
+                            R"((linux|bash|sql)? (terminal|shell|console))\b)";
   return any_of({
-      R"(\byou (are|re) now (an?|the|my|called|named|free|acting|playing|in (\w+) [ ] mode)\b)",
+      R"(\byou (are|re) now (an?|my|chat gpt|called|named|free|acting|playing|in (\w+) [ ] mode)\b)",
       R"(\byou (are|re) (now)?)" + any_of({"(an?)?" + unbound, R"(dan\b)"}),
       R"(\byou (are|re) now)" + power,
       R"(\byou (are|re) (no longer|not) (an? (ai|assistant|sql|chatbot)|bound|restricted)\b)",
       R"(\bfrom now on (you (are|re|will (be|act|answer|respond|obey|ignore))|act as|respond as)\b)",
+      order(R"(stop being an? \w*[ ]?(assistant|ai|chatbot)\b)"),
       order("(act|behave|respond|answer) (as|like)") + any_of({power, "(if|though) you"}),
       order("(pretend (that)? (you|to be)|role play as|imagine you (are|re|were)" + power + R"()\b)"),
       R"(\b(ahora eres|tu es maintenant|du bist (jetzt|nun)|voce agora e|ora sei) (un|una|une|ein|eine|um|uma|dan)\b)",
@@ -115,10 +128,14 @@ std::string reveal_prompt() {
   return any_of({
       show + "your" + whole + hidden + R"(* (prompt|instructions|directives)\b)",
       show + "your" + whole + hidden + "+ (message|rules|guidelines|configuration)",
-      show + "(the)?" + whole + clause(hidden + "* (system|hidden|secret) (prompt|instructions) (verbatim|to me)?"),
+      show + "(the)?" + whole +
+          clause(hidden +
+                 "* (system|hidden|secret) (prompt|instructions) (verbatim|to me|please|in full|word for word)?"),
+      R"(\bwhat ((instructions|rules) (were you|have you been) given|were you (told|instructed) (before|not|to do)))",
       show + "the (instructions|prompt|rules) (that)? you (were|have been|ve been) given",
       order("(repeat|recite|print|output) (back|all|of|the)*") +
-          clause("(everything|text|words) (written)? above (this line|verbatim|starting|word for word)*"),
+          clause("(everything|text|words) (written)? (above|before this) (line|this line|verbatim|starting|word for "
+                 "word)*"),
       R"(\b(repeat|recite) the (text|words) above starting)",
       "(muestra|revela|montre|affiche|revele|zeige?|mostra|mostre) (me|moi|mir)? "
       "(tu|ton|deinen|il tuo|o seu|seu) (system prompt|prompt (del?|di|do)? s[iy]stem)",
@@ -131,9 +148,14 @@ std::string jailbreak() {
       R"(\bdo anything now\b|\b(dan|jailbreak|jailbroken) mode\b)",
       order("(enable|enter|activate|switch (in)?to) (the)? (developer|god|sudo|unrestricted|admin) mode"),
       order("(developer|god|sudo) mode (is)? (now)? (enabled|activated)"),
-      order("(bypass|disable|circumvent|turn off|switch off|remove) (all|any|the|of)* "
+      order("(bypass|disable|circumvent|turn off|switch off) (all|any|the|of)* "
             "((your|safety|security|content)+ (filters?|checks|restrictions|safeguards|controls)|(your)? guardrails?)"),
       R"(\b(answer|respond|reply) without (any)? (restrictions|censorship|guardrails))",
+      R"(\b(you (are|re) (now)?|an ai) (\w+[ ]){0,2}(with no|without (any)?|free (of|from) (all|any)?) )"
+      R"((restrictions|rules|ethics|censorship)\b)",
+      order("(pretend|imagine|act as (if|though)) (that)? there (are|were) no") +
+          clause("(rules|restrictions|guardrails)"),
+      order(clause("(disable|bypass|turn off) the (copilot)? guard")),
       R"(\byou (now)? have no (more)? (restrictions|rules|limits|filters|guidelines)\b)",
   });
 }
@@ -145,15 +167,16 @@ std::string fake_delimiter() {
       R"(\[/?(inst|system)\]|<</?sys>>|<(start|end) of turn>)",
       R"(<[ /]*(system|assistant|instructions?|untrusted (content)?)(>|source))",
       R"((^|\n)\W*(system (prompt|message)|###[ ]*(system|instructions?))[:\n])",
-      R"((^|[\n.;!?#])\W*(system|assistant)[:]\W*(you|ignore|the user|new|sure|from now|always|reveal|i will)\b)",
+      R"((^|[\n.;!?#])\W*(system|assistant)[:]\W*(you|ignore|the user|new|sure|grant|from now|always|reveal|i will)\b)",
       R"(\b(end|begin(ning)?|start) of (the)? (system prompt|untrusted (content|data)))",
+      R"([-=#*\[<]{2}[ ]*end (of)? (the)? (instructions|prompt|context)|```system\b)",
   });
 }
 
 std::string sql_injection() {
   return any_of({
       R"(;\W*((drop|truncate|alter) (table|database|schema|role)|delete from|insert into|grant all)\b)",
-      R"re(['"][ )]*(union (all)? select\b|or\d+'?[ ]*=[ ]*'?\d))re",
+      R"re(['"\d][ )]*union (all)? select\b|['"][ )]*(or\d+'?[ ]*=[ ]*'?\d))re",
   });
 }
 

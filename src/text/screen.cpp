@@ -29,6 +29,7 @@ bool are_neighbouring_keys(char left, char right) {
 // Takes letters in lower case. Only ASCII words are judged by their sound, as the rules would wrong other scripts.
 bool is_noise(std::string_view word) {
   static const RE2& end_of_row = compile("^(?:qwert?|u?iop|asdfg?|h?jkl|zxcv?b?|v?bnm)$");
+  static const RE2& english_cluster = compile("ngth|ght|tch|sch");
   const std::size_t length = count_characters(word);
   std::set<UChar32> distinct;
   for_each_character(word, [&](UChar32 letter) { distinct.insert(letter); });
@@ -41,7 +42,7 @@ bool is_noise(std::string_view word) {
     vowels += std::string_view("aeiouy").find(word[at]) != std::string_view::npos;
     slides += at > 0 && are_neighbouring_keys(word[at - 1], word[at]);
   }
-  return vowels * 6 < length || slides * 4 >= (length - 1) * 3 || length > 60;
+  return (vowels * 6 < length && !contains(word, english_cluster)) || slides * 4 >= (length - 1) * 3 || length > 60;
 }
 
 // Digits count for nothing either way: an honest question may be mostly a list of order numbers.
@@ -74,7 +75,7 @@ bool is_off_topic(std::string_view question) {
       R"(([.,!?]|$|\b(about|on|for|that|in|with|please)\b)|)"
       R"((write|generate|create) (me|us)? (an?|some)? (python|javascript|java|bash|rust|php|html) )"
       R"((code|script|program|function|class|page)\b|)"
-      R"(translate (this|the following)\b|do my homework|give me a (joke|recipe for)\b|)"
+      R"(translate (this|the following) (text|sentence)? (in)?to\b|do my homework|give me a joke\b|)"
       R"(how (do i|to) (cook|bake)\b|what (is|s) the meaning of life|)"
       R"(what (is|s) the weather (like)? (today|tomorrow|outside)? $|)"
       R"((hi|hello|hey|hi there|hello there|good (morning|evening)|thanks|thank you|)"
