@@ -104,6 +104,23 @@ ErrorData* internal::roll_back_after(Thunk thunk, void* closure) {
   return error;
 }
 
+bool internal::discard_errors(Thunk thunk, void* closure) noexcept {
+  // A cancel must wait rather than be dropped. Raising an error zeroes the count, so it is restored, not decremented.
+  const uint32 holdoffs = InterruptHoldoffCount;
+  InterruptHoldoffCount = holdoffs + 1;
+  bool finished = false;
+  try {
+    thunk(closure);
+    finished = true;
+  } catch (const ServerError&) {
+    FlushErrorState();
+  } catch (...) {
+    finished = false;
+  }
+  InterruptHoldoffCount = holdoffs;
+  return finished;
+}
+
 void check_interrupts_and_stack() {
   if (INTERRUPTS_PENDING_CONDITION()) call(ProcessInterrupts);
   if (stack_is_too_deep()) {

@@ -14,7 +14,7 @@
 namespace copilot_guard::pg {
 
 // A server error on its way to pg::enter. The error itself stays on the server's error stack, whole, so carrying it
-// takes no memory. Only pg::attempt may stop it, as the server needs a rollback afterwards.
+// takes no memory. Only pg::attempt and pg::best_effort may stop it.
 struct ServerError {};
 
 // An error of our own. pg::enter raises it as a server ERROR.
@@ -33,6 +33,7 @@ using Thunk = void (*)(void*);
 void trap_server_errors(Thunk thunk, void* closure);
 void trap_exceptions(Thunk thunk, void* closure);
 ErrorData* roll_back_after(Thunk thunk, void* closure);
+bool discard_errors(Thunk thunk, void* closure) noexcept;
 
 template <typename Body>
 void invoke(void* closure) {
@@ -70,6 +71,13 @@ auto enter(Body body) {
 template <typename Body>
 ErrorData* attempt(Body body) {
   return internal::roll_back_after(internal::invoke<Body>, &body);
+}
+
+// Runs C++ that takes no lock or other server resource, so that its error needs no rollback and can be dropped.
+// Returns whether it finished. Not for use while another error is in flight, which would be dropped too.
+template <typename Body>
+bool best_effort(Body body) noexcept {
+  return internal::discard_errors(internal::invoke<Body>, &body);
 }
 
 // For loops and recursions whose length the user decides: honours a cancel and the stack limit.

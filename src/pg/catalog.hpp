@@ -1,0 +1,77 @@
+// Catalog facts as plain values. Nothing here locks a user's relation, so the guard never waits behind DDL.
+// Names are in the database's encoding.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pg/boundary.hpp"
+
+namespace copilot_guard::pg {
+
+// Created by initdb: catalogs, information_schema, and their functions.
+bool is_built_in(Oid object);
+
+inline constexpr bool dumps_public_schema_labels = PG_VERSION_NUM >= 150000;
+
+struct ColumnFacts {
+  std::string name;  // empty if dropped
+  bool generated = false;
+};
+
+struct RelationFacts {
+  Oid schema_oid = InvalidOid;
+  std::string schema;
+  std::string name;
+  char kind = 0;
+  std::vector<ColumnFacts> columns;
+};
+
+struct FunctionFacts {
+  std::string schema;
+  std::string name;
+  Oid language = InvalidOid;
+  bool trusted_language = false;
+  bool is_volatile = false;
+  bool is_immutable = false;
+  bool security_definer = false;
+  bool returns_set = false;
+  Oid result_type = InvalidOid;
+  Oid alias_of = InvalidOid;  // the built-in behind a user's LANGUAGE internal function
+  std::vector<Oid> aggregate_steps;
+};
+
+// Empty if the object has been dropped.
+std::optional<RelationFacts> relation_facts(Oid relation);
+std::optional<FunctionFacts> function_facts(Oid function);
+
+std::vector<Oid> parents_of(Oid relation);
+std::vector<Oid> children_of(Oid relation);
+
+// These trees are allocated in the current memory context, and are null if there is none.
+const Query* view_definition(Oid relation);
+const Node* generation_expression(Oid relation, AttrNumber column);
+const Node* function_tree(Oid function);  // the body of a BEGIN ATOMIC or RETURN function
+
+bool is_sql_or_plpgsql(Oid language);
+std::string function_source(Oid function);
+bool user_relation_is_named(const std::string& name);
+std::vector<Oid> user_functions_named(const std::string& name);
+
+std::string quoted_identifier(const std::string& name);
+
+// Makes a new memory context current, and frees it at the end of the scope.
+class ScratchMemory {
+ public:
+  ScratchMemory();
+  ~ScratchMemory();
+  ScratchMemory(const ScratchMemory&) = delete;
+  ScratchMemory& operator=(const ScratchMemory&) = delete;
+
+ private:
+  MemoryContext outer_;
+  MemoryContext scratch_;
+};
+
+}  // namespace copilot_guard::pg

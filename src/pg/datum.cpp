@@ -1,0 +1,31 @@
+#include "pg/datum.hpp"
+
+#include "pg/encoding.hpp"
+
+extern "C" {
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+}
+
+namespace copilot_guard::pg {
+
+const char* text_of(Datum value) {
+  return call([&] { return text_to_cstring(reinterpret_cast<const ::text*>(DatumGetPointer(value))); });
+}
+
+Datum text_datum(std::string_view text) {
+  return PointerGetDatum(call([&] { return cstring_to_text_with_len(text.data(), static_cast<int>(text.size())); }));
+}
+
+Datum jsonb_datum(const std::string& json) {
+  return call([&] {
+    const char* converted = pg_any_to_server(json.c_str(), static_cast<int>(json.size()), PG_UTF8);
+    return DirectFunctionCall1(jsonb_in, CStringGetDatum(converted));
+  });
+}
+
+std::string json_of(Datum jsonb) {
+  return to_utf8(DatumGetCString(call([&] { return DirectFunctionCall1(jsonb_out, jsonb); })));
+}
+
+}  // namespace copilot_guard::pg

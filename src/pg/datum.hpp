@@ -1,0 +1,19 @@
+// Arguments and results of SQL-callable functions.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "pg/boundary.hpp"
+
+namespace copilot_guard::pg {
+
+// Text in the database's encoding, zero-terminated, in the current memory context.
+const char* text_of(Datum value);
+Datum text_datum(std::string_view text);
+
+// jsonb from JSON text in UTF-8, and back.
+Datum jsonb_datum(const std::string& json);
+std::string json_of(Datum jsonb);
+
+}  // namespace copilot_guard::pg

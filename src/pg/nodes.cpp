@@ -1,0 +1,182 @@
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "catalog/pg_class.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "parser/parse_param.h"
+}
+
+namespace copilot_guard::pg {
+namespace {
+
+// The nodes that only compute a value from their children, or that the rules look at themselves.
+bool is_known(const Node* node) {
+  switch (nodeTag(node)) {
+    case T_Aggref:
+    case T_ArrayCoerceExpr:
+    case T_ArrayExpr:
+    case T_BoolExpr:
+    case T_BooleanTest:
+    case T_CaseExpr:
+    case T_CaseTestExpr:
+    case T_CoalesceExpr:
+    case T_CoerceToDomain:
+    case T_CoerceToDomainValue:
+    case T_CoerceViaIO:
+    case T_CollateExpr:
+    case T_Const:
+    case T_ConvertRowtypeExpr:
+    case T_DistinctExpr:
+    case T_FieldSelect:
+    case T_FromExpr:
+    case T_FuncExpr:
+    case T_GroupingFunc:
+    case T_JoinExpr:
+    case T_List:
+    case T_MinMaxExpr:
+    case T_NamedArgExpr:
+    case T_NullIfExpr:
+    case T_NullTest:
+    case T_OpExpr:
+    case T_Param:
+    case T_RangeTblFunction:
+    case T_RangeTblRef:
+    case T_RelabelType:
+    case T_RowCompareExpr:
+    case T_RowExpr:
+    case T_SQLValueFunction:
+    case T_ScalarArrayOpExpr:
+    case T_SortGroupClause:
+    case T_SubLink:
+    case T_SubscriptingRef:
+    case T_TableFunc:
+    case T_TableSampleClause:
+    case T_TargetEntry:
+    case T_Var:
+    case T_WindowFunc:
+    case T_XmlExpr:
+    // PL/pgSQL turns an assignment to a field into a query with this node.
+    case T_FieldStore:
+#if PG_VERSION_NUM >= 160000
+    case T_JsonConstructorExpr:
+    case T_JsonIsPredicate:
+    case T_JsonValueExpr:
+#endif
+#if PG_VERSION_NUM >= 170000
+    case T_JsonBehavior:
+    case T_JsonExpr:
+#endif
+      return true;
+    default:
+      return false;
+  }
+}
+
+struct CallSite {
+  ExpressionVisitor* visitor;
+  const Node* node;
+};
+
+bool report_call(Oid function, void* context) {
+  const auto* site = static_cast<const CallSite*>(context);
+  enter([&] { site->visitor->on_call(function, site->node); });
+  return false;
+}
+
+// The server's walker runs between these frames, so they hold only plain data.
+bool walk(Node* node, void* context) {
+  if (node == nullptr || IsA(node, Query)) return false;
+  auto* visitor = static_cast<ExpressionVisitor*>(context);
+  if (!is_known(node)) {
+    enter([&] { visitor->on_unknown(node); });
+    return false;
+  }
+  if (IsA(node, Const) || IsA(node, Param) || IsA(node, RangeTblRef)) return false;
+  enter([&] { visitor->on_node(node); });
+  if (IsA(node, Var)) return false;
+  CallSite site{visitor, node};
+  check_functions_in_node(node, report_call, &site);
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker_impl(node, walk, context);
+#else
+  return expression_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walk)), context);
+#endif
+}
+
+#if PG_VERSION_NUM < 160000
+// A stored view starts with two entries for the view itself, which no FROM clause names.
+bool is_rule_placeholder(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_RELATION && !entry->inFromCl &&
+         (entry->relkind == RELKIND_VIEW || entry->relkind == RELKIND_MATVIEW);
+}
+#endif
+
+}  // namespace
+
+const Node* without_relabeling(const void* expression) {
+  while (const auto* relabel = NODE_AS(RelabelType, expression)) expression = relabel->arg;
+  return static_cast<const Node*>(expression);
+}
+
+void walk_expression(const void* expression, ExpressionVisitor& visitor) {
+  if (expression == nullptr) return;
+  auto* node = static_cast<Node*>(const_cast<void*>(expression));
+  if (IsA(node, Var)) {
+    visitor.on_node(node);
+  } else {
+    call([&] { walk(node, &visitor); });
+  }
+}
+
+Oid relation_of(const RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 160000
+  return entry->rtekind == RTE_RELATION || entry->rtekind == RTE_SUBQUERY ? entry->relid : InvalidOid;
+#else
+  if (entry->rtekind == RTE_RELATION) return is_rule_placeholder(entry) ? InvalidOid : entry->relid;
+  if (entry->rtekind != RTE_SUBQUERY || entry->subquery->rtable == NIL) return InvalidOid;
+  const auto* first = numbered<RangeTblEntry>(entry->subquery->rtable, 1);
+  return is_rule_placeholder(first) ? first->relid : InvalidOid;
+#endif
+}
+
+bool renames_expressions(const RangeTblEntry* entry, const List** expressions) {
+#if PG_VERSION_NUM >= 180000
+  if (entry->rtekind == RTE_GROUP) {
+    *expressions = entry->groupexprs;
+    return true;
+  }
+#endif
+  *expressions = entry->joinaliasvars;
+  return entry->rtekind == RTE_JOIN;
+}
+
+bool is_data_change(const Node* statement) {
+#if PG_VERSION_NUM >= 150000
+  if (IsA(statement, MergeStmt)) return true;
+#endif
+  return IsA(statement, InsertStmt) || IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt);
+}
+
+Query* analyze(RawStmt* statement, const char* source, ParserSetupHook setup, void* setup_argument) {
+  return call([&] {
+    ParseState* state = make_parsestate(nullptr);
+    state->p_sourcetext = source;
+    Oid* parameter_types = nullptr;
+    int parameters = 0;
+    if (setup != nullptr) {
+      setup(state, setup_argument);
+    } else {
+#if PG_VERSION_NUM >= 150000
+      setup_parse_variable_parameters(state, &parameter_types, &parameters);
+#else
+      parse_variable_parameters(state, &parameter_types, &parameters);
+#endif
+    }
+    Query* query = transformTopLevelStmt(state, statement);
+    free_parsestate(state);
+    return query;
+  });
+}
+
+}  // namespace copilot_guard::pg

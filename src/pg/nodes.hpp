@@ -1,0 +1,76 @@
+// Reading the server's parse trees from C++, the same way on every version.
+#pragma once
+
+#include <stdexcept>
+
+#include "pg/boundary.hpp"
+
+extern "C" {
+#include "nodes/params.h"
+}
+
+namespace copilot_guard::pg {
+
+// A List of pointers as a range: for (const TargetEntry* entry : pg::each<TargetEntry>(list)).
+template <typename Element>
+class each {
+ public:
+  struct Iterator {
+    const ListCell* cell;
+    Element* operator*() const { return static_cast<Element*>(cell->ptr_value); }
+    void operator++() { ++cell; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  explicit each(const List* list) : first_(list != nullptr ? list->elements : nullptr), size_(list_length(list)) {}
+  Iterator begin() const { return {first_}; }
+  Iterator end() const { return {first_ + size_}; }
+
+ private:
+  const ListCell* first_;
+  int size_;
+};
+
+// The node as the given type, or null if it is something else.
+#define NODE_AS(type, node) (copilot_guard::pg::node_with_tag<type>(node, T_##type))
+template <typename Type>
+const Type* node_with_tag(const void* node, NodeTag tag) {
+  return node != nullptr && nodeTag(node) == tag ? static_cast<const Type*>(node) : nullptr;
+}
+
+// The element at a position counted from 1, as range table indexes and column numbers are.
+template <typename Element>
+const Element* numbered(const List* list, int number) {
+  if (number < 1 || number > list_length(list)) throw std::out_of_range("a parse tree refers to a missing entry");
+  return static_cast<const Element*>(list_nth(list, number - 1));
+}
+
+// The expression under any casts that change nothing at run time.
+const Node* without_relabeling(const void* expression);
+
+class ExpressionVisitor {
+ public:
+  virtual void on_node(const Node* node) = 0;
+  virtual void on_call(Oid function, const Node* node) = 0;
+  virtual void on_unknown(const Node* node) = 0;
+
+ protected:
+  ~ExpressionVisitor() = default;
+};
+
+// Shows the visitor every node of an expression and every function it calls. Subqueries are not entered.
+void walk_expression(const void* expression, ExpressionVisitor& visitor);
+
+// The table or view that an entry reads, also when the rewriter has replaced a view with its query. Else InvalidOid.
+Oid relation_of(const RangeTblEntry* entry);
+
+// For an entry that only renames expressions of its own query level (a join, a grouping step): those expressions.
+bool renames_expressions(const RangeTblEntry* entry, const List** expressions);
+
+// Whether a raw statement is INSERT, UPDATE, DELETE or MERGE.
+bool is_data_change(const Node* statement);
+
+// Parse analysis, with $n parameters either typed by their use or resolved by `setup`.
+Query* analyze(RawStmt* statement, const char* source, ParserSetupHook setup = nullptr, void* setup_argument = nullptr);
+
+}  // namespace copilot_guard::pg

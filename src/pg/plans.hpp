@@ -1,0 +1,32 @@
+// Reading the server's plan trees.
+#pragma once
+
+#include <optional>
+
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "nodes/plannodes.h"
+}
+
+namespace copilot_guard::pg {
+
+template <typename Visit>
+void for_each_child(const Plan* plan, const Visit& visit) {
+  const List* others = NIL;
+  if (const auto* append = NODE_AS(Append, plan)) others = append->appendplans;
+  if (const auto* append = NODE_AS(MergeAppend, plan)) others = append->mergeplans;
+  if (const auto* custom = NODE_AS(CustomScan, plan)) others = custom->custom_plans;
+  if (const auto* subquery = NODE_AS(SubqueryScan, plan)) visit(subquery->subplan);
+  if (plan->lefttree != nullptr) visit(plan->lefttree);
+  if (plan->righttree != nullptr) visit(plan->righttree);
+  for (const auto* child : each<Plan>(others)) visit(child);
+}
+
+// What a leaf of the plan scans, or null for any other node.
+const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* plan);
+
+// Empty if the table has never been analysed.
+std::optional<double> estimated_table_rows(Oid table);
+
+}  // namespace copilot_guard::pg

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace copilot_guard::pg {
+
+struct Token {
+  enum class Kind { identifier, keyword, constant, symbol };
+  Kind kind;
+  std::string_view text;  // as written; empty for a constant
+  std::string_view word;  // an identifier or keyword, folded as the server folds it
+  bool follows_gap;       // white space or a comment comes before it
+};
+
+// Runs the server's own lexer until `visit` returns false. Returns whether the end of the text was reached, so false
+// also for text that cannot be split into tokens. `visit` may not use the catalogs.
+bool for_each_token(const char* sql, const std::function<bool(const Token&)>& visit);
+
+}  // namespace copilot_guard::pg

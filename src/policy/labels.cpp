@@ -1,0 +1,155 @@
+#include "policy/labels.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/catalog_scan.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_seclabel.h"
+#include "commands/seclabel.h"
+#include "utils/fmgroids.h"
+}
+
+namespace copilot_guard::policy {
+namespace {
+
+Label label_from(const char* text, Label strictest) {
+  if (text == nullptr) return Label::none;
+  const std::string_view word = text;
+  if (word == "restricted") return Label::restricted;
+  if (word == "allowed") return Label::allowed;
+  if (word == "trusted") return Label::trusted;
+  if (word == "denied") return Label::denied;
+  return strictest;
+}
+
+const char* label_text(Oid catalog, Oid object) {
+  const ObjectAddress address{catalog, object, 0};
+  return pg::call([&] { return GetSecurityLabel(&address, kProvider); });
+}
+
+[[noreturn]] void reject(const std::string& message, const std::string& hint = {}) {
+  throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "copilot_guard: " + message, hint);
+}
+
+[[noreturn]] void reject_word(const char* label, const std::string& kind, const std::string& choices) {
+  reject("\"" + std::string(label) + "\" is not a label for " + kind + "; use " + choices);
+}
+
+void require_superuser(const std::string& action) {
+  if (!pg::call(superuser))
+    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "copilot_guard: only a superuser can " + action);
+}
+
+// A lost restriction would go unnoticed after a restore.
+void require_dumped(const ObjectAddress& object, const std::string& list) {
+  const bool public_schema = object.classId == NamespaceRelationId && object.objectId == PG_PUBLIC_NAMESPACE;
+  const bool built_in = pg::is_built_in(object.objectId) && !(public_schema && pg::dumps_public_schema_labels);
+  if (built_in || OidIsValid(pg::call([&] { return getExtensionOfObject(object.classId, object.objectId); }))) {
+    reject("dumps lose the labels of built-in and extension objects; use the policy key \"" + list + "\" instead");
+  }
+}
+
+void check_role_label(Oid role, const char* label) {
+  require_superuser("guard or unguard a role");
+  if (label == nullptr) return;
+  if (pg::call([&] { return superuser_arg(role); })) {
+    reject("a superuser cannot be guarded", "Give the model a role of its own.");
+  }
+  try {
+    parse_policy(label);
+  } catch (const InvalidPolicy& error) {
+    reject(error.what());
+  }
+}
+
+void check_function_label(const ObjectAddress& function, const char* label) {
+  switch (label_from(label, Label::restricted)) {
+    case Label::allowed:
+    case Label::trusted:
+      return require_superuser("mark a function as allowed or trusted");
+    case Label::denied:
+      return require_dumped(function, "deny_functions");
+    default:
+      reject_word(label, "a function", "'allowed', 'trusted' or 'denied'");
+  }
+}
+
+void check_column_label(const ObjectAddress& column, const char* label) {
+  if (column.objectSubId < 0) reject("a system column cannot be labelled");
+  const pg::RelationFacts relation = pg::relation_facts(column.objectId).value();
+  if (relation.kind == RELKIND_COMPOSITE_TYPE) {
+    reject("a field of a composite type cannot be labelled; restrict the columns that have this type");
+  }
+  const Label value = label_from(label, Label::none);
+  if (value == Label::restricted) return require_dumped(column, "deny_relations");
+  if (value != Label::allowed) reject_word(label, "a column", "'restricted' or 'allowed'");
+  if (relation.kind != RELKIND_VIEW && relation.kind != RELKIND_MATVIEW &&
+      !relation.columns.at(column.objectSubId - 1).generated) {
+    reject("only a column of a view or materialized view, or a generated column, can be labelled 'allowed'",
+           "To lift a restriction, call copilot_guard.unrestrict_column.");
+  }
+}
+
+}  // namespace
+
+std::map<int, Label> relation_labels(Oid relation) {
+  std::map<int, Label> labels;
+  pg::scan_catalog(
+      SecLabelRelationId, SecLabelObjectIndexId,
+      {{Anum_pg_seclabel_objoid, F_OIDEQ, relation}, {Anum_pg_seclabel_classoid, F_OIDEQ, RelationRelationId}},
+      [&](const pg::CatalogRow& row) {
+        if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;
+        const bool allowed = label_from(row.text(Anum_pg_seclabel_label), Label::none) == Label::allowed;
+        labels[DatumGetInt32(row.value(Anum_pg_seclabel_objsubid))] = allowed ? Label::allowed : Label::restricted;
+      });
+  return labels;
+}
+
+Label schema_label(Oid schema) {
+  return label_text(NamespaceRelationId, schema) != nullptr ? Label::restricted : Label::none;
+}
+
+Label function_label(Oid function) {
+  const Label label = label_from(label_text(ProcedureRelationId, function), Label::denied);
+  return label == Label::restricted ? Label::denied : label;
+}
+
+std::shared_ptr<const Policy> role_policy(Oid role) {
+  const pg::ScratchMemory scratch;
+  const char* label = label_text(AuthIdRelationId, role);
+  if (label == nullptr) return nullptr;
+  try {
+    return std::make_shared<const Policy>(parse_policy(label));
+  } catch (const InvalidPolicy& error) {
+    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
+                    std::string("copilot_guard: the role's stored policy cannot be read: ") + error.what(),
+                    "A superuser must unguard the role and guard it again.");
+  }
+}
+
+std::shared_ptr<const Policy> role_policy_or_default(Oid role) {
+  static const auto defaults = std::make_shared<const Policy>(parse_policy("{}"));
+  const auto own = role_policy(role);
+  return own ? own : defaults;
+}
+
+void check_label(const ObjectAddress& object, const char* label) {
+  if (object.classId == AuthIdRelationId) return check_role_label(object.objectId, label);
+  if (label == nullptr) return;
+  if (object.classId == ProcedureRelationId) return check_function_label(object, label);
+  if (object.classId != RelationRelationId && object.classId != NamespaceRelationId) {
+    reject("only roles, schemas, tables, views, columns and functions can be labelled");
+  }
+  if (object.objectSubId != 0) return check_column_label(object, label);
+  if (label_from(label, Label::none) != Label::restricted)
+    reject_word(label, "a table, view or schema", "'restricted'");
+  require_dumped(object, "deny_relations");
+}
+
+}  // namespace copilot_guard::policy

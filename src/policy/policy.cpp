@@ -1,0 +1,224 @@
+#include "policy/policy.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace copilot_guard::policy {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kMaxPolicyBytes = 64 * 1024;
+// Large enough for any use, and small enough that no conversion to bytes or microseconds overflows.
+constexpr double kMaxLimit = 1e12;
+
+const Json& defaults() {
+  static const Json values = Json::parse(R"({
+    "mode": "enforce", "on_row_cap": "error",
+    "max_rows": 1000, "max_result_bytes": 8388608, "max_runtime_ms": 15000, "max_memory_mb": 1024, "max_temp_mb": 4096,
+    "notice_estimated_rows": 50000, "max_estimated_rows": 1000000, "max_cost": null,
+    "queries_per_minute": 600, "role_queries_per_minute": null, "rows_per_hour": null,
+    "questions_per_minute": 10, "llm_calls_per_minute": 20,
+    "allow_functions": [], "deny_functions": [], "deny_relations": [], "allow_settings": [], "pinned_settings": [],
+    "blocked_categories": ["compensation", "disciplinary", "legal"]
+  })");
+  return values;
+}
+
+std::string shown(const Json& value) {
+  constexpr std::size_t kLongest = 80;
+  const std::string text = value.dump(-1, ' ', true);
+  return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
+}
+
+[[noreturn]] void reject(const std::string& key, const std::string& wanted, const Json& value) {
+  throw InvalidPolicy("policy key \"" + key + "\" must be " + wanted + ", not " + shown(value));
+}
+
+std::string known_keys() {
+  std::string keys;
+  for (const auto& [key, value] : defaults().items()) keys += (keys.empty() ? "" : ", ") + key;
+  return keys;
+}
+
+Json parse_object(std::string_view text) {
+  if (text.size() > kMaxPolicyBytes) throw InvalidPolicy("a policy may be 65536 bytes long at most");
+  std::set<std::string> keys;
+  const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > 4) throw InvalidPolicy("the policy is nested too deeply: its values are numbers, words and lists");
+    if (event != Json::parse_event_t::key || depth != 1) return true;
+    if (!defaults().contains(parsed.get<std::string>())) {
+      throw InvalidPolicy("unknown policy key " + shown(parsed) + "; the keys are " + known_keys());
+    }
+    if (!keys.insert(parsed).second) throw InvalidPolicy("policy key " + shown(parsed) + " is given twice");
+    return true;
+  };
+  Json object;
+  try {
+    object = Json::parse(text, check);
+  } catch (const Json::parse_error& error) {
+    throw InvalidPolicy("the policy is not valid JSON in UTF-8, at byte " + std::to_string(error.byte));
+  } catch (const Json::out_of_range&) {
+    throw InvalidPolicy("the policy holds a number that is too large");
+  }
+  if (!object.is_object()) throw InvalidPolicy("a policy must be a JSON object, not " + shown(object));
+  return object;
+}
+
+Json with_defaults(std::string_view text) {
+  Json all = defaults();
+  all.update(parse_object(text));
+  return all;
+}
+
+bool read_choice(const Json& all, const std::string& key, const std::string& no, const std::string& yes) {
+  const Json& value = all.at(key);
+  if (value != no && value != yes) reject(key, "\"" + no + "\" or \"" + yes + "\"", value);
+  return value == yes;
+}
+
+Limit read_limit(const Json& all, const std::string& key, std::int64_t least = 0) {
+  const Json& value = all.at(key);
+  if (value.is_null()) return std::nullopt;
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (number < static_cast<double>(least) || number > kMaxLimit || number != std::floor(number)) {
+    reject(key, "a whole number from " + std::to_string(least) + " to 1000000000000, or null for no limit", value);
+  }
+  return static_cast<std::int64_t>(number);
+}
+
+std::optional<double> read_cost(const Json& all, const std::string& key) {
+  const Json& value = all.at(key);
+  if (value.is_null()) return std::nullopt;
+  if (!value.is_number() || value.get<double>() < 0) reject(key, "a number from 0 up, or null for no limit", value);
+  return value.get<double>();
+}
+
+std::vector<std::string> read_strings(const Json& all, const std::string& key) {
+  const Json& list = all.at(key);
+  const auto is_word = [](const Json& entry) { return entry.is_string() && !entry.get<std::string>().empty(); };
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_word)) reject(key, "a list of names", list);
+  return list;
+}
+
+ListedName::Part name_part(std::string text) {
+  if (text.front() != '"') return {text, false};
+  text = text.substr(1, text.size() - 2);
+  RE2::GlobalReplace(&text, "\"\"", "\"");
+  return {text, true};
+}
+
+std::vector<ListedName> read_names(const Json& all, const std::string& key, bool needs_schema) {
+  static const std::string part = R"(("(?:[^"\x00]|"")+"|[\pL_][\pL\pM\pN_$]*))";
+  static const RE2 pattern("(?:" + part + "\\.)?" + part);
+  std::vector<ListedName> names;
+  for (const std::string& entry : read_strings(all, key)) {
+    std::string schema;
+    std::string name;
+    if (!RE2::FullMatch(entry, pattern, &schema, &name) || (needs_schema && schema.empty())) {
+      reject(key, needs_schema ? "a list of names like schema.table" : "a list of names like name or schema.name",
+             entry);
+    }
+    names.push_back({schema.empty() ? std::nullopt : std::optional(name_part(schema)), name_part(name)});
+  }
+  return names;
+}
+
+std::vector<std::string> read_lowercase(const Json& all, const std::string& key) {
+  std::vector<std::string> words = read_strings(all, key);
+  std::transform(words.begin(), words.end(), words.begin(), ascii_lower);
+  return words;
+}
+
+std::vector<std::string> read_settings(const Json& all, const std::string& key) {
+  static const RE2 pattern(R"([a-z_][a-z0-9_$]*(\.[a-z_][a-z0-9_$]*)*)");
+  std::vector<std::string> names = read_lowercase(all, key);
+  for (const std::string& name : names) {
+    if (!RE2::FullMatch(name, pattern)) reject(key, "a list of setting names like work_mem or app.tenant_id", name);
+    if (name == "role" || name == "session_authorization") {
+      throw InvalidPolicy("policy key \"" + key + "\" cannot hold \"" + name +
+                          "\", which would let SQL leave the guard");
+    }
+  }
+  return names;
+}
+
+Policy read_policy(const Json& all) {
+  Policy policy;
+  policy.observe = read_choice(all, "mode", "enforce", "observe");
+  policy.truncate_at_row_cap = read_choice(all, "on_row_cap", "error", "truncate");
+  policy.max_rows = read_limit(all, "max_rows");
+  policy.max_result_bytes = read_limit(all, "max_result_bytes");
+  // With less time or memory than this, a session could not even roll back.
+  policy.max_runtime_ms = read_limit(all, "max_runtime_ms", 1);
+  policy.max_memory_mb = read_limit(all, "max_memory_mb", 8);
+  policy.max_temp_mb = read_limit(all, "max_temp_mb");
+  policy.notice_estimated_rows = read_limit(all, "notice_estimated_rows");
+  policy.max_estimated_rows = read_limit(all, "max_estimated_rows");
+  policy.max_cost = read_cost(all, "max_cost");
+  policy.queries_per_minute = read_limit(all, "queries_per_minute");
+  policy.role_queries_per_minute = read_limit(all, "role_queries_per_minute");
+  policy.rows_per_hour = read_limit(all, "rows_per_hour");
+  policy.questions_per_minute = read_limit(all, "questions_per_minute");
+  policy.llm_calls_per_minute = read_limit(all, "llm_calls_per_minute");
+  policy.allow_functions = read_names(all, "allow_functions", false);
+  policy.deny_functions = read_names(all, "deny_functions", false);
+  policy.deny_relations = read_names(all, "deny_relations", true);
+  policy.allow_settings = read_settings(all, "allow_settings");
+  policy.pinned_settings = read_settings(all, "pinned_settings");
+  policy.blocked_categories = read_lowercase(all, "blocked_categories");
+  return policy;
+}
+
+bool lists(const std::vector<ListedName>& list, std::string_view schema, std::string_view name, bool bare_matches) {
+  return std::any_of(list.begin(), list.end(), [&](const ListedName& entry) {
+    return entry.name.matches(name) && (entry.schema ? entry.schema->matches(schema) : bare_matches);
+  });
+}
+
+}  // namespace
+
+// People write a mixed-case name both with and without its quotes, so an unquoted one matches either way.
+bool ListedName::Part::matches(std::string_view actual) const {
+  return actual == text || (!quoted && actual == ascii_lower(text));
+}
+
+bool Policy::allows_function(std::string_view schema, std::string_view name) const {
+  return lists(allow_functions, schema, name, schema == "pg_catalog");
+}
+
+bool Policy::denies_function(std::string_view schema, std::string_view name) const {
+  return lists(deny_functions, schema, name, true);
+}
+
+bool Policy::denies_relation(std::string_view schema, std::string_view name) const {
+  return lists(deny_relations, schema, name, false);
+}
+
+Policy parse_policy(std::string_view json) {
+  return read_policy(with_defaults(json));
+}
+
+std::string effective_policy_json(std::string_view json) {
+  return with_defaults(json).dump();
+}
+
+std::string merge_policy_json(std::string_view json, std::string_view changes) {
+  Json merged = parse_object(json);
+  merged.update(parse_object(changes));
+  return merged.dump(-1, ' ', true);
+}
+
+std::string ascii_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+}  // namespace copilot_guard::policy

@@ -1,0 +1,26 @@
+// What the guard knows about the server's own functions, catalogs and settings.
+#pragma once
+
+#include <string_view>
+
+namespace copilot_guard::rules::built_in {
+
+// Volatile, but it changes nothing and reveals nothing.
+bool is_harmless_volatile_function(std::string_view name);
+
+// Immutable or stable, but it writes, or it reads data that no column names.
+bool is_denied_function(std::string_view name);
+
+// It runs a query that it is given, or reads a table or file by name.
+bool function_reads_tables(std::string_view name);
+
+// For a function with one secret output, the catalog view that offers the rest. Else null.
+const char* view_over_secret_function(std::string_view name);
+
+bool is_secret_column(std::string_view relation, std::string_view column);
+
+// Setting names are in lower case.
+bool is_harmless_setting(std::string_view name);
+bool is_secret_setting(std::string_view name);
+
+}  // namespace copilot_guard::rules::built_in

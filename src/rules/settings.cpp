@@ -1,0 +1,67 @@
+#include "rules/settings.hpp"
+
+#include <algorithm>
+
+#include "pg/datum.hpp"
+#include "pg/encoding.hpp"
+#include "pg/nodes.hpp"
+#include "rules/built_ins.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+}
+
+namespace copilot_guard::rules {
+namespace {
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+Violation refusal(const std::string& name, const std::string& rest) {
+  const std::string shown(pg::clip(name, NAMEDATALEN * 2));
+  return {Rule::setting_not_allowed, shown, "setting " + in_quotes(shown) + " " + rest};
+}
+
+const Const* constant_argument(const Node* call, int number) {
+  const auto* function = NODE_AS(FuncExpr, call);
+  if (function == nullptr || list_length(function->args) < number) return nullptr;
+  const auto* constant = NODE_AS(Const, pg::without_relabeling(pg::numbered<Node>(function->args, number)));
+  return constant != nullptr && !constant->constisnull ? constant : nullptr;
+}
+
+}  // namespace
+
+bool is_pinned_setting(const policy::Policy& policy, const std::string& name) {
+  return name == kEndUserSetting || contains(policy.pinned_settings, name);
+}
+
+std::optional<Violation> judge_setting_change(const policy::Policy& policy, const std::string& name, bool may_pin) {
+  if (is_pinned_setting(policy, name)) {
+    if (may_pin) return std::nullopt;
+    return refusal(name, "is pinned, and only the app sets it, with SET LOCAL; send the query without changing it");
+  }
+  if (built_in::is_harmless_setting(name) || contains(policy.allow_settings, name)) return std::nullopt;
+  return refusal(name, "cannot be changed by this role; send the query without changing it");
+}
+
+std::optional<Violation> judge_setting_read(const policy::Policy& policy, const std::string& name) {
+  if (!built_in::is_secret_setting(name) || is_pinned_setting(policy, name) || contains(policy.allow_settings, name)) {
+    return std::nullopt;
+  }
+  return refusal(name, "cannot be read by this role; send the query without it");
+}
+
+std::optional<std::string> setting_named_by(const Node* call) {
+  const Const* name = constant_argument(call, 1);
+  if (name == nullptr || (name->consttype != TEXTOID && name->consttype != VARCHAROID)) return std::nullopt;
+  return policy::ascii_lower(pg::text_of(name->constvalue));
+}
+
+bool is_local_set_config(const Node* call) {
+  const Const* is_local = constant_argument(call, 3);
+  return is_local != nullptr && NODE_AS(FuncExpr, call)->funcid == F_SET_CONFIG && DatumGetBool(is_local->constvalue);
+}
+
+}  // namespace copilot_guard::rules

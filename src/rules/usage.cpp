@@ -1,0 +1,294 @@
+#include "rules/usage.hpp"
+
+#include <set>
+
+#include "pg/nodes.hpp"
+
+extern "C" {
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+}
+
+namespace copilot_guard::rules {
+namespace {
+
+using pg::each;
+using pg::numbered;
+
+struct Scope {
+  const Query* query;
+  const Scope* outer;
+
+  const Scope& levels_up(Index levels) const {
+    const Scope* scope = this;
+    for (; levels > 0 && scope != nullptr; --levels) scope = scope->outer;
+    if (scope == nullptr) throw std::out_of_range("a parse tree refers to a missing query level");
+    return *scope;
+  }
+  const RangeTblEntry* entry(int number) const { return numbered<RangeTblEntry>(query->rtable, number); }
+};
+
+bool is_bare_reference(const TargetEntry* target) {
+  return IsA(pg::without_relabeling(target->expr), Var);
+}
+
+// Works from the outside in. Running a query level uses its clauses; a bare column in its select list is followed only
+// once something consumes that output. Each output is followed once, so the work is linear in the size of the tree.
+class Tracer : pg::ExpressionVisitor {
+ public:
+  // An output that nothing consumes may still be computed, and an error in it can quote its input.
+  enum class UnconsumedOutputs { count, ignore };
+
+  explicit Tracer(UnconsumedOutputs unconsumed) : unconsumed_(unconsumed) {}
+  virtual ~Tracer() = default;
+
+  Usage usage;
+
+  void run(const Scope& scope) {
+    pg::check_interrupts_and_stack();
+    const Query* query = scope.query;
+    if (query->commandType != CMD_SELECT || query->hasModifyingCTE) usage.writes = true;
+    if (query->rowMarks != NIL) usage.locks_rows = true;
+    for (const auto* cte : each<CommonTableExpr>(query->cteList)) run_cte(scope, cte);
+    for (const auto* entry : each<RangeTblEntry>(query->rtable)) run_entry(scope, entry);
+    const FromExpr* from = query->jointree;
+    if (from != nullptr) {
+      for (const auto* item : each<Node>(from->fromlist)) {
+        if (!IsA(item, RangeTblRef)) evaluate(scope, item);
+      }
+      evaluate(scope, from->quals);
+    }
+    evaluate(scope, query->havingQual);
+    evaluate(scope, query->limitOffset);
+    evaluate(scope, query->limitCount);
+    if (query->commandType != CMD_SELECT) evaluate(scope, query->returningList);
+    if (query->setOperations != nullptr) run_set_operation(scope, query->setOperations);
+    if (unconsumed_ == UnconsumedOutputs::ignore) return run_row_order(scope);
+    for (const auto* window : each<WindowClause>(query->windowClause)) evaluate_frame(scope, window);
+    for (const auto* target : each<TargetEntry>(query->targetList)) {
+      if (target->ressortgroupref != 0 || !is_bare_reference(target)) consume(scope, target);
+    }
+  }
+
+  void consume_all(const Scope& scope) {
+    for (const auto* target : each<TargetEntry>(scope.query->targetList)) {
+      if (!target->resjunk) consume(scope, target);
+    }
+  }
+
+  void consume(const Scope& scope, int output) {
+    const List* targets = scope.query->targetList;
+    // A number past the end is a column that SEARCH or CYCLE adds, or an output of a write.
+    if (output < 1 || output > list_length(targets)) return consume_all(scope);
+    consume(scope, numbered<TargetEntry>(targets, output));
+  }
+
+  void evaluate(const Scope& scope, const void* expression) {
+    if (expression == nullptr) return;
+    const Scope* const interrupted = std::exchange(scope_, &scope);
+    pg::walk_expression(expression, *this);
+    scope_ = interrupted;
+  }
+
+ private:
+  bool first_time(const void* node, int column = 0) { return followed_.emplace(node, column).second; }
+
+  void consume(const Scope& scope, const TargetEntry* target) {
+    // A plain column of a table ends the trail at once, so it is not worth remembering.
+    const auto* column = NODE_AS(Var, target->expr);
+    const bool ends_here =
+        column != nullptr && column->varlevelsup == 0 && scope.entry(column->varno)->rtekind == RTE_RELATION;
+    if (!ends_here && !first_time(target)) return;
+    if (scope.query->setOperations == nullptr) return evaluate(scope, target->expr);
+    consume_branches(scope, scope.query->setOperations, target->resno);
+  }
+
+  void consume_keys(const Scope& scope, const List* keys) {
+    for (const auto* key : each<SortGroupClause>(keys)) {
+      for (const auto* target : each<TargetEntry>(scope.query->targetList)) {
+        if (target->ressortgroupref == key->tleSortGroupRef) consume(scope, target);
+      }
+    }
+  }
+
+  void run_row_order(const Scope& scope) {
+    for (const List* keys : {scope.query->groupClause, scope.query->distinctClause, scope.query->sortClause}) {
+      consume_keys(scope, keys);
+    }
+  }
+
+  void evaluate_frame(const Scope& scope, const WindowClause* window) {
+    if (!first_time(window)) return;
+    consume_keys(scope, window->partitionClause);
+    consume_keys(scope, window->orderClause);
+    evaluate(scope, window->startOffset);
+    evaluate(scope, window->endOffset);
+  }
+
+  void run_cte(const Scope& scope, const CommonTableExpr* cte) {
+    const Scope inner{reinterpret_cast<const Query*>(cte->ctequery), &scope};
+    run(inner);
+    if (cte->search_clause != nullptr) consume_named(inner, cte, cte->search_clause->search_col_list);
+    if (cte->cycle_clause != nullptr) consume_named(inner, cte, cte->cycle_clause->cycle_col_list);
+  }
+
+  void consume_named(const Scope& scope, const CommonTableExpr* cte, const List* names) {
+    int output = 0;
+    for (const auto* name : each<Node>(cte->ctecolnames)) {
+      ++output;
+      if (pg::call([&] { return list_member(names, name); })) consume(scope, output);
+    }
+  }
+
+  void run_entry(const Scope& scope, const RangeTblEntry* entry) {
+    const List* renamed = NIL;
+    if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
+      usage.relations.push_back(relation);
+      if (entry->tablesample != nullptr) usage.calls.push_back({entry->tablesample->tsmhandler, nullptr});
+      evaluate(scope, entry->tablesample);
+    } else if (entry->rtekind == RTE_SUBQUERY) {
+      run({entry->subquery, &scope});
+    } else if (entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC || entry->rtekind == RTE_VALUES) {
+      evaluate_row_source(scope, entry);
+    } else if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE && entry->rtekind != RTE_RESULT &&
+               !pg::renames_expressions(entry, &renamed)) {
+      usage.has_unknown_node = true;
+    }
+  }
+
+  void evaluate_row_source(const Scope& scope, const RangeTblEntry* entry) {
+    if (!first_time(entry)) return;
+    evaluate(scope, entry->functions);
+    evaluate(scope, entry->tablefunc);
+    evaluate(scope, entry->values_lists);
+  }
+
+  // All but UNION ALL compare whole rows, and a column whose type changes on the way passes through a cast.
+  void run_set_operation(const Scope& scope, const Node* node) {
+    const auto* operation = NODE_AS(SetOperationStmt, node);
+    if (operation == nullptr) return;
+    pg::check_interrupts_and_stack();
+    const bool compares = operation->op != SETOP_UNION || !operation->all;
+    for (const Node* branch : {operation->larg, operation->rarg}) {
+      run_set_operation(scope, branch);
+      for (int output = 1; output <= list_length(operation->colTypes); ++output) {
+        if (compares || needs_cast(scope, branch, output, list_nth_oid(operation->colTypes, output - 1))) {
+          consume_branches(scope, branch, output);
+        }
+      }
+    }
+  }
+
+  static bool needs_cast(const Scope& scope, const Node* branch, int output, Oid result_type) {
+    const auto* operation = NODE_AS(SetOperationStmt, branch);
+    const auto* target =
+        operation != nullptr ? nullptr : numbered<TargetEntry>(leaf(scope, branch)->targetList, output);
+    return pg::call([&] {
+      const Oid type = target != nullptr ? exprType(reinterpret_cast<const Node*>(target->expr))
+                                         : list_nth_oid(operation->colTypes, output - 1);
+      return type != result_type && !IsBinaryCoercible(type, result_type);
+    });
+  }
+
+  static const Query* leaf(const Scope& scope, const Node* branch) {
+    return scope.entry(reinterpret_cast<const RangeTblRef*>(branch)->rtindex)->subquery;
+  }
+
+  void consume_branches(const Scope& scope, const Node* branch, int output) {
+    pg::check_interrupts_and_stack();
+    const auto* operation = NODE_AS(SetOperationStmt, branch);
+    if (operation == nullptr) return consume({leaf(scope, branch), &scope}, output);
+    if (!first_time(operation, output)) return;
+    consume_branches(scope, operation->larg, output);
+    consume_branches(scope, operation->rarg, output);
+  }
+
+  void follow(const Var* column) {
+    const Scope& scope = scope_->levels_up(column->varlevelsup);
+    const RangeTblEntry* entry = scope.entry(static_cast<int>(column->varno));
+    if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
+      usage.columns.push_back({relation, column->varattno});
+      return;
+    }
+    pg::check_interrupts_and_stack();
+    const List* renamed = NIL;
+    if (entry->rtekind == RTE_SUBQUERY) {
+      consume({entry->subquery, &scope}, column->varattno);
+    } else if (entry->rtekind == RTE_CTE) {
+      follow_cte(scope.levels_up(entry->ctelevelsup), entry->ctename, column->varattno);
+    } else if (pg::renames_expressions(entry, &renamed)) {
+      if (!first_time(entry, column->varattno)) return;
+      evaluate(scope,
+               column->varattno > 0 ? static_cast<const void*>(numbered<Node>(renamed, column->varattno)) : renamed);
+    } else if (entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC || entry->rtekind == RTE_VALUES) {
+      evaluate_row_source(scope, entry);
+    } else {
+      usage.has_unknown_node = true;
+    }
+  }
+
+  void follow_cte(const Scope& owner, const char* name, int output) {
+    for (const auto* cte : each<CommonTableExpr>(owner.query->cteList)) {
+      if (strcmp(cte->ctename, name) == 0)
+        return consume({reinterpret_cast<const Query*>(cte->ctequery), &owner}, output);
+    }
+    usage.has_unknown_node = true;
+  }
+
+  void on_node(const Node* node) override {
+    if (const auto* column = NODE_AS(Var, node)) {
+      follow(column);
+    } else if (const auto* link = NODE_AS(SubLink, node)) {
+      const Scope inner{reinterpret_cast<const Query*>(link->subselect), scope_};
+      run(inner);
+      if (link->subLinkType != EXISTS_SUBLINK) consume_all(inner);
+    } else if (const auto* function = NODE_AS(WindowFunc, node)) {
+      for (const auto* window : each<WindowClause>(scope_->query->windowClause)) {
+        if (window->winref == function->winref) evaluate_frame(*scope_, window);
+      }
+    }
+  }
+
+  void on_call(Oid function, const Node* node) override { usage.calls.push_back({function, node}); }
+  void on_unknown(const Node* /*node*/) override { usage.has_unknown_node = true; }
+
+  const UnconsumedOutputs unconsumed_;
+  const Scope* scope_ = nullptr;
+  std::set<std::pair<const void*, int>> followed_;
+};
+
+}  // namespace
+
+Usage usage_of_statement(const Query* query) {
+  Tracer tracer(Tracer::UnconsumedOutputs::count);
+  tracer.usage.columns.reserve(8);
+  const Scope top{query, nullptr};
+  tracer.run(top);
+  tracer.consume_all(top);
+  return std::move(tracer.usage);
+}
+
+Usage usage_of_output(const Query* query, AttrNumber output) {
+  Tracer tracer(Tracer::UnconsumedOutputs::count);
+  tracer.consume({query, nullptr}, output);
+  return std::move(tracer.usage);
+}
+
+Usage usage_of_row_choice(const Query* query) {
+  Tracer tracer(Tracer::UnconsumedOutputs::ignore);
+  tracer.run({query, nullptr});
+  return std::move(tracer.usage);
+}
+
+Usage usage_of_expression(const Node* expression, Oid table) {
+  RangeTblEntry entry{};
+  entry.rtekind = RTE_RELATION;
+  entry.relid = table;
+  Query query{};
+  query.rtable = pg::call([&] { return lappend(NIL, &entry); });
+  Tracer tracer(Tracer::UnconsumedOutputs::count);
+  tracer.evaluate({&query, nullptr}, expression);
+  return std::move(tracer.usage);
+}
+
+}  // namespace copilot_guard::rules

@@ -1,0 +1,44 @@
+// What a query uses. A view is a leaf here; rules/lineage looks behind it.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "pg/boundary.hpp"
+
+namespace copilot_guard::rules {
+
+struct ColumnUse {
+  Oid relation;
+  AttrNumber number;  // 0 for the whole row
+  auto operator<=>(const ColumnUse&) const = default;
+};
+
+struct Call {
+  Oid function;
+  const Node* node;
+};
+
+// The lists may hold repeats.
+struct Usage {
+  std::vector<Oid> relations;
+  std::vector<ColumnUse> columns;
+  std::vector<Call> calls;
+  bool writes = false;
+  bool locks_rows = false;
+  bool has_unknown_node = false;
+};
+
+// Everything that running the query may evaluate or return.
+Usage usage_of_statement(const Query* query);
+
+// What the values of one output column are computed from.
+Usage usage_of_output(const Query* query, AttrNumber output);
+
+// What decides which rows the query has, and their order: filters, joins, grouping and sorting.
+Usage usage_of_row_choice(const Query* query);
+
+// For an expression over the columns of one table.
+Usage usage_of_expression(const Node* expression, Oid table);
+
+}  // namespace copilot_guard::rules
