@@ -1,5 +1,31 @@
+#include "events/record.hpp"
 #include "events/store.hpp"
-#include "pg/boundary.hpp"
+#include "hooks/hooks.hpp"
+#include "limits/rates.hpp"
+#include "pg/settings.hpp"
+#include "policy/labels.hpp"
+
+namespace copilot_guard::hooks {
+namespace {
+
+void install() {
+  events::install_store();
+  events::define_end_user_setting();
+  pg::reserve_setting_prefix(policy::kProvider);
+  limits::reserve_rate_tables();
+  install_label_provider();
+  install_session_hooks();
+  install_login_hook();
+  install_parse_hook();
+  install_planner_hook();
+  install_executor_hooks();
+  install_utility_hook();
+  install_function_hooks();
+  install_error_hook();
+}
+
+}  // namespace
+}  // namespace copilot_guard::hooks
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -13,5 +39,5 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
             errmsg("copilot_guard must be listed in shared_preload_libraries"),
             errhint("Add it in postgresql.conf and restart the server. Guarded roles cannot log in until then."));
   }
-  copilot_guard::pg::enter(copilot_guard::events::install_store);
+  copilot_guard::pg::enter(copilot_guard::hooks::install);
 }

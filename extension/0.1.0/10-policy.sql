@@ -1,0 +1,130 @@
+
+-- Policy lives in security labels. These functions are sugar over them, and run with the caller's own rights.
+
+CREATE FUNCTION copilot_guard.effective_policy(label text) RETURNS jsonb
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_effective_policy';
+
+CREATE FUNCTION copilot_guard.merge_policy(label text, changes jsonb) RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_merge_policy';
+
+CREATE VIEW copilot_guard.guarded_roles AS
+    SELECT objoid::pg_catalog.regrole AS role, copilot_guard.effective_policy(label) AS policy
+    FROM pg_catalog.pg_shseclabel
+    WHERE provider = 'copilot_guard' AND classoid = 'pg_catalog.pg_authid'::pg_catalog.regclass;
+COMMENT ON VIEW copilot_guard.guarded_roles IS 'Each guarded role of the cluster with its policy, defaults included.';
+
+CREATE VIEW copilot_guard.labels AS
+    SELECT objtype AS object_type,
+           (pg_catalog.pg_identify_object(classoid, objoid, objsubid)).identity AS object,
+           label
+    FROM pg_catalog.pg_seclabels
+    WHERE provider = 'copilot_guard';
+COMMENT ON VIEW copilot_guard.labels IS 'The labels of this database, and those of the roles.';
+
+GRANT SELECT ON copilot_guard.guarded_roles, copilot_guard.labels TO PUBLIC;
+
+-- Adds the library to a role's session_preload_libraries, or takes it out, wherever a setting would decide that list.
+-- The library refuses to load from there, so the role cannot log in to a server that has not preloaded it.
+CREATE FUNCTION copilot_guard.require_library(role regrole, required boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    scope record;
+    libraries text[];
+    target text;
+BEGIN
+    FOR scope IN
+        WITH stored AS (
+            SELECT s.setrole, s.setdatabase, substr(entry, length('session_preload_libraries=') + 1) AS value
+            FROM pg_db_role_setting s, unnest(s.setconfig) AS entry
+            WHERE s.setrole IN (0, require_library.role::oid) AND starts_with(entry, 'session_preload_libraries=')
+        ), places AS (
+            -- A setting for the role outranks one for a database, whose libraries then need a place of their own.
+            SELECT setdatabase FROM stored
+            WHERE setrole <> 0 OR NOT EXISTS (SELECT FROM stored WHERE setrole <> 0 AND setdatabase = 0)
+            UNION SELECT 0
+        ), configured AS (
+            SELECT setting FROM pg_file_settings WHERE name = 'session_preload_libraries' AND applied
+            UNION ALL
+            SELECT reset_val FROM pg_settings WHERE name = 'session_preload_libraries' AND source = 'command line'
+        )
+        SELECT (SELECT datname FROM pg_database WHERE oid = p.setdatabase) AS database,
+               (SELECT value FROM stored WHERE setrole <> 0 AND setdatabase = p.setdatabase) AS own,
+               coalesce((SELECT value FROM stored WHERE setrole = 0 AND setdatabase IN (0, p.setdatabase)
+                         ORDER BY setdatabase DESC LIMIT 1),
+                        (SELECT max(setting) FROM configured), '') AS inherited
+        FROM places p
+    LOOP
+        libraries := array_remove(copilot_guard.library_list(coalesce(scope.own, scope.inherited)), 'copilot_guard');
+        target := role::text || coalesce(' IN DATABASE ' || quote_ident(scope.database), '');
+        IF required THEN
+            libraries := libraries || 'copilot_guard'::text;
+        ELSIF libraries = array_remove(copilot_guard.library_list(scope.inherited), 'copilot_guard') THEN
+            EXECUTE format('ALTER ROLE %s RESET session_preload_libraries', target);
+            CONTINUE;
+        END IF;
+        EXECUTE format('ALTER ROLE %s SET session_preload_libraries = %s', target,
+                       coalesce((SELECT string_agg(quote_literal(name), ', ') FROM unnest(libraries) AS name), ''''''));
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION copilot_guard.library_list(setting text) RETURNS text[]
+LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(array_agg(name) FILTER (WHERE name <> ''), '{}')
+    FROM regexp_matches(setting, '"((?:[^"]|"")*)"|([^,"\s][^,]*)', 'g') AS part,
+         coalesce(replace(part[1], '""', '"'), rtrim(part[2])) AS name
+$$;
+
+CREATE FUNCTION copilot_guard.guard_role(role regrole, policy jsonb DEFAULT '{}') RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    stored text;
+BEGIN
+    IF role IS NULL OR policy IS NULL THEN
+        RAISE EXCEPTION 'copilot_guard: the role and the policy must not be null' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    -- Two calls at once would otherwise each merge into the old policy, and one change would be lost.
+    LOCK pg_shseclabel IN SHARE ROW EXCLUSIVE MODE;
+    SELECT label INTO stored FROM pg_shseclabel
+    WHERE provider = 'copilot_guard' AND classoid = 'pg_authid'::regclass AND objoid = role;
+    EXECUTE format('SECURITY LABEL FOR copilot_guard ON ROLE %s IS %L', role,
+                   copilot_guard.merge_policy(coalesce(stored, '{}'), policy));
+    PERFORM copilot_guard.require_library(role, true);
+END
+$$;
+COMMENT ON FUNCTION copilot_guard.guard_role IS 'Guards a role, or merges keys into its policy.';
+
+CREATE FUNCTION copilot_guard.unguard_role(role regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF role IS NULL THEN
+        RAISE EXCEPTION 'copilot_guard: the role must not be null' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    EXECUTE format('SECURITY LABEL FOR copilot_guard ON ROLE %s IS NULL', role);
+    PERFORM copilot_guard.require_library(role, false);
+END
+$$;
+COMMENT ON FUNCTION copilot_guard.unguard_role IS 'Removes a role''s guard and its policy.';
+
+CREATE FUNCTION copilot_guard.label_column(relation regclass, column_name name, label text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF relation IS NULL OR column_name IS NULL THEN
+        RAISE EXCEPTION 'copilot_guard: the relation and the column must not be null' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    EXECUTE format('SECURITY LABEL FOR copilot_guard ON COLUMN %s.%I IS %L', relation, column_name, label);
+END
+$$;
+
+CREATE FUNCTION copilot_guard.restrict_column(relation regclass, column_name name) RETURNS void
+    LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, 'restricted'); END;
+COMMENT ON FUNCTION copilot_guard.restrict_column IS 'Keeps guarded roles from using a column, or anything derived from it.';
+
+CREATE FUNCTION copilot_guard.unrestrict_column(relation regclass, column_name name) RETURNS void
+    LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, NULL); END;
+COMMENT ON FUNCTION copilot_guard.unrestrict_column IS 'Removes a column''s label.';
+
+REVOKE ALL ON FUNCTION copilot_guard.merge_policy, copilot_guard.require_library, copilot_guard.library_list,
+    copilot_guard.guard_role, copilot_guard.unguard_role, copilot_guard.restrict_column, copilot_guard.unrestrict_column,
+    copilot_guard.label_column
+    FROM PUBLIC;

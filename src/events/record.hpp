@@ -1,0 +1,37 @@
+// Turns what happened in this session into an event, in the server log and the store.
+#pragma once
+
+#include <string_view>
+
+#include "events/event.hpp"
+#include "policy/session.hpp"
+
+namespace copilot_guard::events {
+
+// Text is in the database's encoding.
+struct Occurrence {
+  Action action;
+  std::string_view rule;
+  std::string_view severity;
+  std::string_view object = {};
+  // SQL, whose values will be removed. Null leaves it out.
+  const char* statement = nullptr;
+};
+
+// The SQL that the client sent, or null.
+const char* current_statement();
+
+// `guard` may be null; the event then names the current user.
+Event describe(const policy::Guard* guard, const Occurrence& occurrence);
+void publish(const Event& event);
+
+inline void record(const policy::Guard* guard, const Occurrence& occurrence) {
+  publish(describe(guard, occurrence));
+}
+
+void define_end_user_setting();
+
+// The value of copilot_guard.end_user; empty if it is not set.
+std::string_view end_user();
+
+}  // namespace copilot_guard::events

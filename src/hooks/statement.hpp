@@ -1,0 +1,62 @@
+// What the hooks remember about the string, statement and transaction in progress.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hooks/hooks.hpp"
+#include "pg/override.hpp"
+#include "policy/session.hpp"
+#include "rules/judge.hpp"
+
+namespace copilot_guard::hooks {
+
+// The text of one client message.
+struct StringState {
+  const char* text = nullptr;
+  TimestampTz arrived = 0;
+  bool has_several_statements = false;
+  int data_queries = 0;
+};
+inline StringState current_string;
+
+struct BlockState {
+  // The server does not tell BEGIN from the implicit block around a string of several statements.
+  bool explicit_block = false;
+  // A rollback could take the guard away again.
+  bool role_taken_here = false;
+  // Made under the guard, oldest first.
+  std::vector<std::string> savepoints;
+};
+inline BlockState current_transaction;
+
+// The arguments of the EXECUTE in progress call a user function.
+inline bool execute_arguments_read_data = false;
+
+inline bool in_explicit_transaction() {
+  return current_transaction.explicit_block && IsTransactionBlock();
+}
+
+inline rules::QueryPlace current_place() {
+  return {.top_level = !policy::session.nested(), .in_function_body = policy::session.guarded_call > 0};
+}
+
+// SQL that starts while this lives is run by a function, not sent by the client.
+class NestedScope {
+ public:
+  NestedScope() : depth_(policy::session.depth, policy::session.depth + 1) {}
+
+ private:
+  pg::Override<int> depth_;
+};
+
+// Call it when a hook first sees a statement that the client sent.
+void begin_statement(const policy::Guard& guard);
+
+// Reports each violation that applies here.
+void report_all(const policy::Guard& guard, const rules::Violations& violations);
+
+// Refuses if the role was just taken in a way that a rollback would silently undo.
+void check_role_was_taken_for_good(const policy::Guard& guard);
+
+}  // namespace copilot_guard::hooks

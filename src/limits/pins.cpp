@@ -1,0 +1,62 @@
+#include "limits/pins.hpp"
+
+#include <map>
+
+#include "pg/settings.hpp"
+
+namespace copilot_guard::limits {
+namespace {
+
+// The pins of this transaction, with their values once known.
+std::map<std::string, std::optional<std::string>> pins;
+bool disturbed = false;
+
+// At start-up, or by the app before it took the guarded role.
+bool was_set_before(const std::string& name) {
+  const config_generic* setting = pg::find_setting(name.c_str());
+  if (setting == nullptr) return false;
+  return setting->reset_source == PGC_S_CLIENT ||
+         (setting->source == PGC_S_SESSION && !pg::setting_value(name.c_str()).empty());
+}
+
+}  // namespace
+
+std::optional<rules::Violation> claim_pin(const std::string& name, bool in_explicit_transaction) {
+  const auto refusal = [&](const char* rest) {
+    return rules::Violation{rules::Rule::setting_not_allowed, name, "setting " + rules::in_quotes(name) + rest};
+  };
+  if (pins.contains(name) || was_set_before(name))
+    return refusal(" is already pinned; send the query without changing it");
+  if (!in_explicit_transaction) return refusal(" can only be pinned after BEGIN, or in the connection's options");
+  pins.emplace(name, std::nullopt);
+  return std::nullopt;
+}
+
+void remember_pinned_values() {
+  for (auto& [name, value] : pins) {
+    if (!value) value = pg::setting_value(name.c_str());
+  }
+}
+
+void note_subtransaction_abort() {
+  disturbed = !pins.empty();
+}
+
+void restore_pinned_values() {
+  if (!disturbed) return;
+  for (const auto& pin : pins) {
+    if (!pin.second) continue;
+    pg::call([&] {
+      set_config_option(pin.first.c_str(), pin.second->c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
+                        false);
+    });
+  }
+  disturbed = false;
+}
+
+void release_pins() {
+  if (!pins.empty()) pins.clear();
+  disturbed = false;
+}
+
+}  // namespace copilot_guard::limits

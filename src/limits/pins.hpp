@@ -1,0 +1,23 @@
+// Pinned settings: set once by the app, and then beyond the reach of SQL.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "policy/session.hpp"
+
+namespace copilot_guard::limits {
+
+// Takes the pin for the rest of the transaction, unless it is taken already or there is no transaction to hold it.
+std::optional<rules::Violation> claim_pin(const std::string& name, bool in_explicit_transaction);
+
+// Call it after a statement that claimed pins has run.
+void remember_pinned_values();
+
+// A rollback to a savepoint undoes SET LOCAL. The first notes one; the second puts the values back.
+void note_subtransaction_abort();
+void restore_pinned_values();
+
+void release_pins();
+
+}  // namespace copilot_guard::limits
