@@ -1,0 +1,77 @@
+"""Removes one lineage rule at a time from a copy of the source, and expects the two-worlds test to find a leak."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness.cluster import running_cluster
+from harness.shop import PROJECT
+
+from .two_worlds import ROLES, SERVER_SETTINGS, explore
+
+SEEDS = range(40)
+STATEMENTS_PER_SCHEMA = 750
+USAGE, LINEAGE = "src/rules/usage.cpp", "src/rules/lineage.cpp"
+
+# The rule, its file, a piece of its code, and what that becomes.
+MUTATIONS = [
+    ("WHERE is a use", USAGE, "evaluate(scope, from->quals);", ""),
+    ("HAVING is a use", USAGE, "evaluate(scope, query->havingQual);", ""),
+    ("a join condition is a use", USAGE, "evaluate(scope, item);", "{}"),
+    ("a whole row holds every column", USAGE, "usage.columns.push_back(",
+     "if (column->varattno != 0) usage.columns.push_back("),
+    ("a subquery's result is a use", USAGE, "consume_all(inner);", "{}"),
+    ("a set operation has two branches", USAGE, "consume_branches(scope, operation->rarg, output);", ""),
+    ("a window's keys flow to its result", USAGE, "evaluate_frame(*scope_, window);", "{}"),
+    ("restriction flows through views", LINEAGE, "column.origins = origins_in(usage);", ""),
+    ("restriction flows to generated columns", LINEAGE, "trace_generated_column(relation, number, lineage);", "{}"),
+    ("restriction flows to children", LINEAGE, "inherit(lineage, with_ancestors(parent));", "{}"),
+    ("restriction flows to parents", LINEAGE, "if (!theirs.restricted()) return;", "return;"),
+    ("a stored result of a function that reads tables is restricted", LINEAGE, "freeze(column.origins);", "{}"),
+]
+
+
+def install(source):
+    """PG_CONFIG names the private server that scripts/with-private-server.sh has made."""
+    library_folder = subprocess.check_output([os.environ["PG_CONFIG"], "--pkglibdir"], text=True).strip()
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "copilot_guard.so", "OPTIMIZE=-O0 -w"], cwd=source, check=True)
+    shutil.copy(source / "copilot_guard.so", library_folder)
+
+
+def statements_until_leak():
+    tried = 0
+    with running_cluster(**SERVER_SETTINGS) as cluster:
+        cluster.sql(ROLES)
+        for seed in SEEDS:
+            report = explore(cluster, seed, STATEMENTS_PER_SCHEMA)
+            tried += STATEMENTS_PER_SCHEMA
+            if any(kind == "leak" for kind, _ in report.faults):
+                return tried
+    return None
+
+
+def main():
+    survivors = 0
+    with tempfile.TemporaryDirectory(prefix="copilot-guard-mutant.") as folder:
+        source = Path(folder) / "source"
+        shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".git", "cmake", "sanitize"))
+        for rule, name, code, mutant in MUTATIONS:
+            original = (PROJECT / name).read_text()
+            if original.count(code) != 1:
+                sys.exit(f'{name} no longer has "{code}" exactly once: update the mutation for "{rule}"')
+            (source / name).write_text(original.replace(code, mutant))
+            install(source)
+            (source / name).write_text(original)
+
+            tried = statements_until_leak()
+            survivors += tried is None
+            print(f"without \"{rule}\": {f'a leak within {tried:,} statements' if tried else 'NO LEAK'}", flush=True)
+    print(f"{len(MUTATIONS) - survivors} passed, {survivors} failed")
+    return 1 if survivors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
