@@ -1,7 +1,7 @@
 -- The rows follow from arithmetic alone, so every load gives the same answers.
 INSERT INTO customers
 SELECT n, 'Customer ' || n, 'customer' || n || '@example.com', '555-01' || to_char(n % 100, 'FM00'),
-       (ARRAY['Ireland', 'Portugal', 'Japan', 'Canada', 'Kenya'])[1 + n * n % 11 % 5], date '2023-01-01' + n
+       (ARRAY['Ireland', 'Portugal', 'Japan', 'Canada', 'Kenya'])[1 + n * n % 13 % 5], date '2023-01-01' + n
 FROM generate_series(1, 300) n;
 
 INSERT INTO products VALUES

@@ -1,0 +1,71 @@
+"""Policy through dump and restore, and what is left when the extension or the library goes."""
+
+import psycopg
+import pytest
+
+from harness.cluster import running_cluster
+from harness.migration import EVERY_KIND_OF_POLICY, assert_policy_is_in_force
+from harness.shop import assert_shop_is_guarded, running_shop
+
+
+@pytest.fixture(scope="module")
+def source():
+    with running_shop() as cluster:
+        cluster.sql(EVERY_KIND_OF_POLICY)
+        assert_policy_is_in_force(cluster)
+        yield cluster
+
+
+def restore_dumpall(source, target, *options):
+    """Returns the errors, but for the one that every restore of roles gives."""
+    dump = source.home / "dump.sql"
+    source.run("pg_dumpall", "-d", source.url(), "-f", dump, *options)
+    messages = target.run("psql", "-X", "-q", "-f", dump, target.url()).stderr
+    return [line for line in messages.splitlines() if "ERROR" in line and '"postgres" already exists' not in line]
+
+
+def test_pg_dumpall_carries_policy_and_canaries(source):
+    with running_cluster() as target:
+        assert restore_dumpall(source, target) == []
+        assert_policy_is_in_force(target)
+
+
+def test_parallel_pg_restore_carries_them_after_the_roles(source):
+    archive = source.home / "shop.dump"
+    source.run("pg_dump", "-Fc", "-f", archive, source.url())
+    with running_cluster() as target:
+        assert restore_dumpall(source, target, "--roles-only") == []
+        target.run("pg_restore", "--jobs=2", "--exit-on-error", "-d", target.url(), archive)
+        assert_policy_is_in_force(target)
+
+
+def test_restored_role_cannot_log_in_where_the_guard_is_not_loaded(source):
+    with running_cluster(shared_preload_libraries="") as target:
+        assert restore_dumpall(source, target) != []
+        with pytest.raises(psycopg.OperationalError, match="shared_preload_libraries"):
+            target.connect("llm")
+
+
+def test_dropping_the_extension_leaves_the_role_guarded_until_it_is_released():
+    with running_shop() as cluster:
+        with cluster.connect("llm") as model:
+            cluster.sql("DROP EXTENSION copilot_guard")
+            with pytest.raises(psycopg.Error, match="restricted_column"):
+                model.execute("SELECT email FROM customers")
+        assert_shop_is_guarded(cluster)
+
+        cluster.configure(shared_preload_libraries="")
+        cluster.restart()
+        with pytest.raises(psycopg.OperationalError, match="shared_preload_libraries"):
+            cluster.connect("llm")
+
+        cluster.configure(shared_preload_libraries="copilot_guard")
+        cluster.restart()
+        cluster.sql("CREATE EXTENSION copilot_guard")
+        assert cluster.sql("SELECT count(*) FROM copilot_guard.guarded_roles") == [(1,)]
+        assert_shop_is_guarded(cluster)
+
+        cluster.sql("SELECT copilot_guard.unguard_role('llm'); DROP EXTENSION copilot_guard")
+        cluster.configure(shared_preload_libraries="")
+        cluster.restart()
+        assert cluster.sql("SELECT count(email) FROM customers", user="llm") == [(300,)]

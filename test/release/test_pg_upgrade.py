@@ -1,0 +1,27 @@
+"""scripts/test-upgrade.sh names the two servers in OLD_PG_CONFIG and PG_CONFIG."""
+
+import os
+
+from harness.cluster import Cluster, server_bindir
+from harness.migration import EVERY_KIND_OF_POLICY, assert_policy_is_in_force
+from harness.shop import running_shop
+
+
+def test_pg_upgrade_carries_policy_and_canaries():
+    with running_shop(server_bindir(os.environ["OLD_PG_CONFIG"])) as old:
+        old.sql(EVERY_KIND_OF_POLICY)
+        old_version = old.sql("SELECT current_setting('server_version_num')::int")
+        old.stop()
+        new = Cluster()
+        try:
+            new.initialize()
+            # The two must agree on checksums, which initdb turns on from version 18.
+            for cluster in (old, new):
+                cluster.run("pg_checksums", "--enable", "--no-sync", "-D", cluster.data, check=False)
+            new.run("pg_upgrade", "--no-sync", "-U", "postgres", "-b", old.bindir, "-B", new.bindir,
+                    "-d", old.data, "-D", new.data)
+            new.start()
+            assert new.sql("SELECT current_setting('server_version_num')::int") > old_version
+            assert_policy_is_in_force(new)
+        finally:
+            new.destroy()
