@@ -57,11 +57,8 @@ rules::Verdict verdict_on(const policy::Guard& guard, const QueryDesc* query) {
 }
 
 void claim_pins(const policy::Guard& guard, const PlannedStmt* plan) {
-  for (const auto* target : pg::each<TargetEntry>(plan->planTree->targetlist)) {
-    const std::string name = rules::setting_named_by(reinterpret_cast<const Node*>(target->expr)).value();
-    if (rules::is_pinned_setting(*guard.policy, name)) {
-      events::report(guard, limits::claim_pin(name, !session.nested() && in_explicit_transaction()));
-    }
+  for (const std::string& name : rules::pins_set_by(*guard.policy, plan->planTree->targetlist)) {
+    events::report(guard, limits::claim_pin(name, !session.nested() && in_explicit_transaction()));
   }
 }
 

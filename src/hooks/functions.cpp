@@ -72,6 +72,10 @@ CallEffects judge_call(Oid function) {
   if (profile.is_event_trigger && !session.nested()) return {.event_trigger = true};
   limits::note_earlier_writes();
   events::report(*guard, profile.refusal);
+  if (guard->dry_run != nullptr) {
+    throw pg::Error(policy::kDryRunStopsAtCall,
+                    "function " + profile.name + ": the server would run it to plan the query");
+  }
   return {.guarded = profile.has_body || profile.trusted, .trusted = profile.trusted};
 }
 

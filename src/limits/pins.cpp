@@ -3,6 +3,7 @@
 #include <map>
 
 #include "pg/settings.hpp"
+#include "rules/settings.hpp"
 
 namespace copilot_guard::limits {
 namespace {
@@ -22,14 +23,9 @@ bool was_set_before(const std::string& name) {
 }  // namespace
 
 std::optional<rules::Violation> claim_pin(const std::string& name, bool in_explicit_transaction) {
-  const auto refusal = [&](const char* rest) {
-    return rules::Violation{rules::Rule::setting_not_allowed, name, "setting " + rules::in_quotes(name) + rest};
-  };
-  if (pins.contains(name) || was_set_before(name))
-    return refusal(" is already pinned; send the query without changing it");
-  if (!in_explicit_transaction) return refusal(" can only be pinned after BEGIN, or in the connection's options");
-  pins.emplace(name, std::nullopt);
-  return std::nullopt;
+  auto violation = rules::judge_pin(name, pins.contains(name) || was_set_before(name), in_explicit_transaction);
+  if (!violation) pins.emplace(name, std::nullopt);
+  return violation;
 }
 
 void remember_pinned_values() {

@@ -12,6 +12,7 @@ extern "C" {
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/proclang.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -165,6 +166,14 @@ std::vector<Oid> user_functions_named(const std::string& name) {
                [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_proc>()->oid); });
   std::erase_if(functions, is_built_in);
   return functions;
+}
+
+bool may_set_role(Oid member, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return call([&] { return member_can_set_role(member, role); });
+#else
+  return call([&] { return is_member_of_role(member, role); });
+#endif
 }
 
 std::string quoted_identifier(const std::string& name) {

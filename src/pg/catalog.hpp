@@ -59,6 +59,8 @@ std::string function_source(Oid function);
 bool user_relation_is_named(const std::string& name);
 std::vector<Oid> user_functions_named(const std::string& name);
 
+bool may_set_role(Oid member, Oid role);
+
 std::string quoted_identifier(const std::string& name);
 
 // Makes a new memory context current, and frees it at the end of the scope.

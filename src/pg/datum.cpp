@@ -3,7 +3,9 @@
 #include "pg/encoding.hpp"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 }
 
@@ -15,6 +17,19 @@ const char* text_of(Datum value) {
 
 Datum text_datum(std::string_view text) {
   return PointerGetDatum(call([&] { return cstring_to_text_with_len(text.data(), static_cast<int>(text.size())); }));
+}
+
+Datum name_datum(const std::string& name) {
+  return call([&] { return DirectFunctionCall1(namein, CStringGetDatum(name.c_str())); });
+}
+
+Datum text_array_datum(const std::vector<std::string>& texts) {
+  std::vector<Datum> elements;
+  elements.reserve(texts.size());
+  for (const std::string& text : texts) elements.push_back(text_datum(text));
+  return PointerGetDatum(call([&] {
+    return construct_array(elements.data(), static_cast<int>(elements.size()), TEXTOID, -1, false, TYPALIGN_INT);
+  }));
 }
 
 Datum jsonb_datum(const std::string& json) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "pg/boundary.hpp"
 
@@ -11,6 +12,8 @@ namespace copilot_guard::pg {
 // Text in the database's encoding, zero-terminated, in the current memory context.
 const char* text_of(Datum value);
 Datum text_datum(std::string_view text);
+Datum name_datum(const std::string& name);
+Datum text_array_datum(const std::vector<std::string>& texts);
 
 // jsonb from JSON text in UTF-8, and back.
 Datum jsonb_datum(const std::string& json);

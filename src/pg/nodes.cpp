@@ -5,6 +5,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
+#include "parser/parse_type.h"
 }
 
 namespace copilot_guard::pg {
@@ -158,22 +159,34 @@ bool is_data_change(const Node* statement) {
   return IsA(statement, InsertStmt) || IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt);
 }
 
-Query* analyze(RawStmt* statement, const char* source, ParserSetupHook setup, void* setup_argument) {
+const Query* analyze(const Node* statement, const char* source, const List* type_names) {
+  struct Parameters {
+    Oid* types;
+    int count;
+  } parameters{};
+  call([&] {
+    parameters.types = static_cast<Oid*>(palloc(sizeof(Oid) * list_length(type_names)));
+    for (const auto* name : each<TypeName>(type_names))
+      parameters.types[parameters.count++] = typenameTypeId(nullptr, name);
+  });
+  const ParserSetupHook setup = [](ParseState* state, void* argument) {
+    auto* variable = static_cast<Parameters*>(argument);
+#if PG_VERSION_NUM >= 150000
+    setup_parse_variable_parameters(state, &variable->types, &variable->count);
+#else
+    parse_variable_parameters(state, &variable->types, &variable->count);
+#endif
+  };
+  const RawStmt raw{T_RawStmt, const_cast<Node*>(statement), 0, 0};
+  return analyze(&raw, source, setup, &parameters);
+}
+
+const Query* analyze(const RawStmt* statement, const char* source, ParserSetupHook setup, void* setup_argument) {
   return call([&] {
     ParseState* state = make_parsestate(nullptr);
     state->p_sourcetext = source;
-    Oid* parameter_types = nullptr;
-    int parameters = 0;
-    if (setup != nullptr) {
-      setup(state, setup_argument);
-    } else {
-#if PG_VERSION_NUM >= 150000
-      setup_parse_variable_parameters(state, &parameter_types, &parameters);
-#else
-      parse_variable_parameters(state, &parameter_types, &parameters);
-#endif
-    }
-    Query* query = transformTopLevelStmt(state, statement);
+    setup(state, setup_argument);
+    Query* query = transformTopLevelStmt(state, static_cast<RawStmt*>(copyObjectImpl(statement)));
     free_parsestate(state);
     return query;
   });

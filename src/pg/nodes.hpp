@@ -70,7 +70,11 @@ bool renames_expressions(const RangeTblEntry* entry, const List** expressions);
 // Whether a raw statement is INSERT, UPDATE, DELETE or MERGE.
 bool is_data_change(const Node* statement);
 
-// Parse analysis, with $n parameters either typed by their use or resolved by `setup`.
-Query* analyze(RawStmt* statement, const char* source, ParserSetupHook setup = nullptr, void* setup_argument = nullptr);
+// Parse analysis of a raw statement, which is left as it is. The $n parameters have the types named, or those that
+// their use implies.
+const Query* analyze(const Node* statement, const char* source, const List* type_names = NIL);
+
+// The same, with names and parameters resolved by `setup`.
+const Query* analyze(const RawStmt* statement, const char* source, ParserSetupHook setup, void* setup_argument);
 
 }  // namespace copilot_guard::pg

@@ -11,6 +11,9 @@
 
 namespace copilot_guard::policy {
 
+// The SQLSTATE with which a dry run stops where the server would call a user's function.
+inline constexpr int kDryRunStopsAtCall = ERRCODE_E_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED;
+
 struct Guard {
   Oid role = InvalidOid;
   bool by_login = false;

@@ -30,6 +30,11 @@ bool is_our_own(const pg::FunctionFacts& facts) {
   return facts.schema == policy::kOwnSchema && facts.language == ClanguageId;
 }
 
+// These are volatile only so that each call counts, or sees the latest catalogs.
+bool is_offered_to_guarded_roles(const std::string& name) {
+  return name == "admit" || name == "check_query";
+}
+
 // The name under which the server's own lists know the function, or nothing for a user's.
 std::string built_in_name(Oid function, const pg::FunctionFacts& facts) {
   if (pg::is_built_in(function)) return facts.name;
@@ -39,7 +44,7 @@ std::string built_in_name(Oid function, const pg::FunctionFacts& facts) {
 // Why a function with no label and on no list may not be called, or null.
 const char* objection_to(Oid function, const pg::FunctionFacts& facts) {
   constexpr const char* kSideEffects = "it can have side effects";
-  if (is_our_own(facts) && facts.name == "admit") return nullptr;
+  if (is_our_own(facts) && is_offered_to_guarded_roles(facts.name)) return nullptr;
   if (pg::is_built_in(function)) {
     if (built_in::is_denied_function(facts.name)) return "it reaches data or state that the query does not name";
     return facts.is_volatile && !built_in::is_harmless_volatile_function(facts.name) ? kSideEffects : nullptr;

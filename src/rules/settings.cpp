@@ -46,6 +46,21 @@ std::optional<Violation> judge_setting_change(const policy::Policy& policy, cons
   return refusal(name, "cannot be changed by this role; send the query without changing it");
 }
 
+std::optional<Violation> judge_pin(const std::string& name, bool already_pinned, bool in_explicit_transaction) {
+  if (already_pinned) return refusal(name, "is already pinned; send the query without changing it");
+  if (in_explicit_transaction) return std::nullopt;
+  return refusal(name, "can only be pinned after BEGIN, or in the connection's options");
+}
+
+std::vector<std::string> pins_set_by(const policy::Policy& policy, const List* targets) {
+  std::vector<std::string> names;
+  for (const auto* target : pg::each<TargetEntry>(targets)) {
+    std::string name = setting_named_by(reinterpret_cast<const Node*>(target->expr)).value();
+    if (is_pinned_setting(policy, name)) names.push_back(std::move(name));
+  }
+  return names;
+}
+
 std::optional<Violation> judge_setting_read(const policy::Policy& policy, const std::string& name) {
   if (!built_in::is_secret_setting(name) || is_pinned_setting(policy, name) || contains(policy.allow_settings, name)) {
     return std::nullopt;

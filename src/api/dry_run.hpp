@@ -1,0 +1,34 @@
+// What the guard would do with some SQL, found with the enforcing rules and without running any of it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/lineage.hpp"
+#include "rules/statements.hpp"
+
+namespace copilot_guard::api {
+
+// Text is in the database's encoding.
+struct DryRun {
+  struct Error {
+    std::string sqlstate;
+    std::string message;
+  };
+
+  rules::Violations violations;
+  std::vector<rules::StatementKind> statements;
+  rules::Names named_relations;
+  rules::Names relations;
+  rules::Names columns;
+  rules::Names derived_columns;
+  rules::Names unknown;
+  std::optional<double> estimated_rows;
+  std::optional<Error> error;
+  std::optional<std::string> missing_privilege;
+};
+
+DryRun dry_run(const char* sql, Oid role);
+
+}  // namespace copilot_guard::api
