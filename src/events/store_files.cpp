@@ -13,7 +13,6 @@
 
 extern "C" {
 #include "common/file_perm.h"
-#include "storage/fd.h"
 }
 
 namespace copilot_guard::events {
@@ -60,7 +59,7 @@ void Descriptor::write(std::string_view bytes, std::size_t& written) const {
 }
 
 void Descriptor::sync() const {
-  if (pg_fsync(descriptor_) != 0) fail("sync", path_);
+  if (enableFsync && fsync(descriptor_) != 0) fail("sync", path_);
 }
 
 fs::path event_file_path(const fs::path& directory, std::uint64_t first_seq) {

@@ -160,7 +160,7 @@ class Drain {
 
   SharedStore& shared_ = *shared_store;
   std::unique_ptr<Writer> writer_;
-  std::string problem_;
+  std::string problem_ = shared_.bulletin.problem();
   std::uint64_t logged_seq_ = 0;
 };
 
@@ -195,6 +195,7 @@ void run_worker() {
       drain.log_head();
       head_logged = now;
     }
+    shared_store->worker_pid = MyProcPid;  // only now, so that it vouches for the rest of the status
     wait_for_work(healthy);
   }
   drain.attempt([&] {
@@ -248,7 +249,6 @@ void copilot_guard_event_writer(Datum) {
   BackgroundWorkerUnblockSignals();
   before_shmem_exit(events::forget_worker, 0);
   events::shared_store->worker_latch = MyLatch;
-  events::shared_store->worker_pid = MyProcPid;
   pg::enter(events::run_worker);
   proc_exit(1);  // after 0 the postmaster would never start the worker again
 }

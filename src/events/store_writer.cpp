@@ -160,7 +160,7 @@ void Writer::remove_old_files() {
 }
 
 void Writer::sync_file() const {
-  if (!synced_ && !file_.empty() && size_of(file_)) Descriptor(file_, O_WRONLY).sync();
+  if (!synced_ && !file_.empty() && size_of(file_)) Descriptor(file_, O_RDONLY).sync();
 }
 
 void Writer::sync() {

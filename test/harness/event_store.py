@@ -1,0 +1,79 @@
+"""Makes refusals on a cluster of a test's own, and looks at its event store."""
+
+import contextlib
+import hashlib
+import json
+import subprocess
+
+from harness.cluster import running_cluster, wait_until
+
+REFUSED = "DELETE FROM notes;\n"
+
+
+class Store:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.directory = cluster.data / "copilot_guard_events"
+
+    def start_refusals(self, count):
+        script = self.cluster.home / f"refusals-{count}.sql"
+        if not script.exists():
+            script.write_text(REFUSED * count)
+        command = [self.cluster.bindir / "psql", "-Xq", "-f", script, self.cluster.url("model")]
+        return subprocess.Popen(command, stderr=subprocess.DEVNULL)
+
+    def refuse(self, count=1, connections=1):
+        for client in [self.start_refusals(count) for _ in range(connections)]:
+            assert client.wait() == 0
+
+    def status(self, column):
+        return self.cluster.sql(f"SELECT {column} FROM copilot_guard.event_store_status()")[0][0]
+
+    def settle(self):
+        """Waits until every event is written or recorded as lost."""
+        wait_until(lambda: self.status("worker_pid > 0 AND queued_bytes = 0 AND unrecorded_lost = 0 AND problem IS NULL"))
+
+    def refused_and_lost(self):
+        return self.cluster.sql("""
+            SELECT coalesce(sum(events) FILTER (WHERE action = 'refused'), 0), coalesce(sum(lost), 0)
+            FROM copilot_guard.stats
+        """)[0]
+
+    def count(self, rule):
+        return self.cluster.sql("SELECT count(*) FROM copilot_guard.events WHERE rule = %s", [rule])[0][0]
+
+    def problem(self):
+        ok, problem = self.cluster.sql("SELECT ok, problem FROM copilot_guard.verify_events()")[0]
+        assert ok == (problem is None)
+        return problem
+
+    def files(self):
+        return sorted(self.directory.glob("events-*.jsonl"))
+
+    def lines(self):
+        return [line for file in self.files() for line in file.read_bytes().splitlines(keepends=True)]
+
+
+def line_hash(line):
+    """Follows the documented format, and shares no code with the server."""
+    return hashlib.sha256(line[:line.rindex(b',"hash":')]).hexdigest()
+
+
+def resealed(line, **changes):
+    """The line with other values and a hash that fits them."""
+    text = json.dumps({**json.loads(line), **changes}, separators=(",", ":")).encode()
+    return text[:text.rindex(b',"hash":')] + f',"hash":"{line_hash(text)}"}}\n'.encode()
+
+
+@contextlib.contextmanager
+def running_store(**settings):
+    with running_cluster(**{f"copilot_guard.event_{name}": value for name, value in settings.items()}) as cluster:
+        cluster.sql("""
+            CREATE EXTENSION copilot_guard;
+            CREATE TABLE notes AS SELECT 1 AS id;
+            CREATE ROLE model LOGIN; GRANT ALL ON notes TO model;
+            SELECT copilot_guard.guard_role('model', '{"queries_per_minute": null}')
+        """)
+        store = Store(cluster)
+        store.settle()
+        yield store
