@@ -14,6 +14,7 @@ CONSTANTS = {
 }
 
 # <type> is an operand of that type, <same> one of the result's type, and every <any> in a form has one random type.
+# <first> repeats the first operand.
 OPERATIONS = {
     INT: ["(<int> + <int>)", "abs(<int>)", "(<int> % 3)", "length(<text>)", "ascii(<text>)", "(<boolean>)::int",
           "(<int[]>)[<int>]", "cardinality(<int[]>)", "(<jsonb> ->> 'n')::int", "num_nulls(<any>, <any>)",
@@ -23,8 +24,9 @@ OPERATIONS = {
            "ROW(<int>, <text>)::text", "(<int[]>)::text[]::text"],
     BOOL: ["(<any> = <any>)", "(<int> < <int>)", "(<text> >= <text>)", "(<any> IS NULL)", "(NOT <boolean>)",
            "(<boolean> AND <boolean>)", "(<boolean> OR <boolean>)", "(<any> IS DISTINCT FROM <any>)",
-           "(<int> BETWEEN <int> AND 4)", "(<int> = ANY (<int[]>))", "(<int> IN (1, <int>))", "(<text> LIKE 'a%')",
-           "((<int>, <text>) < (<int>, <text>))", "(<boolean> IS NOT TRUE)", "(<jsonb> @> <jsonb>)"],
+           "(<int> BETWEEN <int> AND 4)", "(<int> = ANY ((<int[]>)::int[]))", "(<int> IN (1, <int>))",
+           "(<text> LIKE 'a%')", "((<int>, <text>) < (<int>, <text>))", "(<boolean> IS NOT TRUE)",
+           "(<jsonb> @> <jsonb>)"],
     JSON: ["to_jsonb(<any>)", "jsonb_build_object('k', <any>)", "(<jsonb>)['k']"],
     ARRAY: ["ARRAY[<int>, <int>]", "array_append(<int[]>, <int>)", "(<int[]>)[1:<int>]"],
 }
@@ -43,7 +45,7 @@ AGGREGATES = {
     TEXT: ["min(<text>)", "string_agg(DISTINCT <text>, ',')"],
     BOOL: ["bool_or(<boolean>)", "every(<boolean>)"],
     JSON: ["jsonb_agg(DISTINCT <any>)"],
-    ARRAY: ["array_agg(DISTINCT <int>)"],
+    ARRAY: ["(array_agg(DISTINCT <int>))[1:3]", "(array_agg(<int> ORDER BY (<any>)::text, (<first>) + 0))[1:3]"],
 }
 WINDOWS = ["(rank() OVER (ORDER BY <any>))::int", "(count(*) OVER (PARTITION BY <any>))::int",
            "(sum(<int>) OVER (PARTITION BY <boolean> ORDER BY <any>))::int",
@@ -93,6 +95,8 @@ class ExpressionGenerator:
         operands = []
 
         def operand(match):
+            if match[1] == "first":
+                return operands[0].sql
             operands.append(self.expression(aliases.get(match[1], match[1]), scope, depth))
             return operands[-1].sql
 

@@ -91,8 +91,10 @@ class QueryGenerator(ExpressionGenerator):
         if may_compare and self.chance(0.25):
             with self.deciding_rows():
                 key = self.fill(["(<any>)::text", "(<int> + 0)"], TEXT, [source], 1)
-            clauses += f" ORDER BY {key.sql} DESC, {positions(outputs)} LIMIT {self.random.randint(1, 4)}"
-            return self.project("", outputs, clauses, min(source.rows, 4))
+            clauses += f" ORDER BY {key.sql} DESC, {positions(outputs)}"
+            if self.chance(0.3):
+                return self.project(f"DISTINCT ON ({key.sql}) ", outputs, clauses, source.rows)
+            return self.project("", outputs, f"{clauses} LIMIT {self.random.randint(1, 4)}", min(source.rows, 4))
         return self.project("", outputs, clauses, source.rows)
 
     def project(self, prefix, outputs, clauses, rows):
@@ -182,7 +184,12 @@ class QueryGenerator(ExpressionGenerator):
                 array = self.leaf(ARRAY, [left])
             columns = [Column(name, INT, array.secret), Column("position", "bigint")]
             return named(f"unnest({array.sql}) WITH ORDINALITY {alias} ({name}, position)", alias, columns, 4)
-        if roll < 0.5:
+        if roll < 0.32:
+            value = self.leaf(INT, [left])
+            document = f"xmlelement(name a, {value.sql})"
+            sql = f"XMLTABLE('/a' PASSING ({document}) COLUMNS {name} text PATH '.') {alias}"
+            return named(sql, alias, [Column(name, TEXT, value.secret)], 1)
+        if roll < 0.55:
             type = self.random.choice(TYPES)
             values = [self.expression(type, [left], 1) for _ in range(2)]
             sql = f"(VALUES ({values[0].sql}), ({values[1].sql})) {alias} ({name})"
@@ -205,7 +212,11 @@ class QueryGenerator(ExpressionGenerator):
         if self.chance(0.15):
             columns = [replace(column, sql=self.name("c")) for column in relation.columns]
             return named(f"{relation.sql} {alias} ({listed(columns)})", alias, columns, relation.rows)
-        return named(f"{relation.sql} {alias}", alias, relation.columns, relation.rows)
+        sample = ""
+        if relation.is_table and outer and self.chance(0.1):
+            with self.deciding_rows():
+                sample = f" TABLESAMPLE BERNOULLI (60) REPEATABLE (coalesce({self.leaf(INT, outer).sql}, 0))"
+        return named(f"{relation.sql} {alias}{sample}", alias, relation.columns, relation.rows)
 
     def subquery_expression(self, type, scope, depth):
         """Secret if it names a secret in any of its clauses."""
