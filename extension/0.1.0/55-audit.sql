@@ -1,0 +1,187 @@
+
+-- The audit of a role. Each part returns rows of audit(); a finding is a stable code, a colon and a sentence.
+
+CREATE FUNCTION copilot_guard._audit_role(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH guarded (oid, policy) AS (SELECT g.role::oid, g.policy FROM copilot_guard.guarded_roles g),
+    this AS (SELECT r.*, g.policy FROM pg_roles r LEFT JOIN guarded g USING (oid) WHERE oid = role),
+    preload (database, libraries) AS (
+        SELECT s.setdatabase, copilot_guard.library_list(substr(setting, strpos(setting, '=') + 1))
+        FROM pg_db_role_setting s, unnest(s.setconfig) AS setting
+        WHERE s.setrole = role AND starts_with(setting, 'session_preload_libraries=')
+    )
+    SELECT 'critical', 'superuser: a superuser cannot be guarded', role::text,
+           format('ALTER ROLE %s NOSUPERUSER;', role)
+    FROM this WHERE rolsuper
+    UNION ALL
+    SELECT 'critical', 'not_guarded: the role has no policy, so nothing is checked', role::text,
+           concat(CASE WHEN rolsuper THEN format('ALTER ROLE %s NOSUPERUSER; ', role) END,
+                  format('SELECT copilot_guard.guard_role(%L);', role))
+    FROM this WHERE policy IS NULL
+    UNION ALL
+    SELECT 'critical', 'observe_mode: violations are recorded, but nothing is refused', role::text,
+           format('SELECT copilot_guard.guard_role(%L, ''{"mode": "enforce"}'');', role)
+    FROM this WHERE policy ->> 'mode' = 'observe'
+    UNION ALL
+    SELECT 'high', 'fails_open: session_preload_libraries lacks copilot_guard, so the role could log in unguarded '
+                   'if the server lost the library',
+           concat(role, ' in database ' || quote_ident(d.datname)),
+           format('SELECT copilot_guard.guard_role(%L);', role)
+    FROM this, (preload FULL JOIN (VALUES (0::oid)) AS everywhere (database) USING (database)) AS p
+    LEFT JOIN pg_database d ON d.oid = p.database
+    WHERE policy IS NOT NULL AND rolcanlogin
+      AND NOT EXISTS (SELECT FROM unnest(p.libraries) AS library WHERE library ~ '(^|/)copilot_guard(\.so)?$')
+    UNION ALL
+    SELECT 'medium', 'no_login: the role is reached only by SET ROLE, so it is up to the app to enter the guard, and '
+                     'nothing stops it if the server loses the library', role::text,
+           format('ALTER ROLE %s LOGIN;', role)
+    FROM this WHERE NOT rolcanlogin
+    UNION ALL
+    SELECT 'medium', format('unguarded_member: this login is a member of %s, but is guarded only after SET ROLE', role),
+           m.oid::regrole::text, format('SELECT copilot_guard.guard_role(%L);', m.oid::regrole)
+    FROM pg_roles m
+    WHERE m.rolcanlogin AND NOT m.rolsuper AND m.oid <> role AND pg_has_role(m.oid, role, 'MEMBER')
+      AND m.oid NOT IN (SELECT oid FROM guarded)
+    UNION ALL
+    SELECT 'medium', format('limit_off: the policy switches %s off', key), role::text,
+           format('SELECT copilot_guard.guard_role(%L, %L);', role, jsonb_build_object(key, usual))
+    FROM this, jsonb_each(copilot_guard.effective_policy('{}')) AS defaults (key, usual)
+    WHERE policy -> key = 'null' AND usual <> 'null' AND key <> 'notice_estimated_rows'
+    UNION ALL
+    SELECT 'low', format('allowed_function: the policy lets the role call %s', policy -> 'allow_functions'), role::text,
+           format('SELECT copilot_guard.guard_role(%L, ''{"allow_functions": []}'');', role)
+    FROM this WHERE policy -> 'allow_functions' <> '[]'
+    UNION ALL
+    -- The labels of another database cannot be seen from here.
+    SELECT 'low', 'other_database: the role may connect to it, and the restrictions of this database do not apply there',
+           quote_ident(d.datname), string_agg(DISTINCT coalesce(h.leave, g.fix), ' ')
+    FROM this, pg_database d,
+         copilot_guard._grants(coalesce(d.datacl, acldefault('d', d.datdba)), d.datdba,
+                               'DATABASE ' || quote_ident(d.datname)) g
+    JOIN copilot_guard._holders(role) h ON h.holder = g.grantee
+    WHERE rolcanlogin AND d.datallowconn AND NOT d.datistemplate AND d.datname <> current_database()
+      AND g.privilege = 'CONNECT' AND has_database_privilege(role, d.oid, 'CONNECT')
+    GROUP BY d.datname
+$$;
+
+CREATE FUNCTION copilot_guard._audit_labels()
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT kind.severity, kind.finding, o.identity,
+           format('SECURITY LABEL FOR copilot_guard ON %s %s IS NULL;', kind.keyword, o.identity)
+    FROM pg_seclabel l
+    JOIN (VALUES ('pg_class', 'allowed', 'COLUMN', 'medium',
+                  'released_column: it may be read even if it derives from a restricted column'),
+                 ('pg_proc', 'trusted', 'ROUTINE', 'medium', 'trusted_function: it may read restricted data'),
+                 ('pg_proc', 'allowed', 'ROUTINE', 'low',
+                  'allowed_function: it may be called even if it is volatile or SECURITY DEFINER'))
+         AS kind (catalog, label, keyword, severity, finding)
+         ON l.classoid = kind.catalog::regclass AND l.label = kind.label,
+         pg_identify_object(l.classoid, l.objoid, l.objsubid) o
+    WHERE l.provider = 'copilot_guard'
+    UNION ALL
+    SELECT 'medium', 'nothing_restricted: no column, table or schema of this database is restricted',
+           quote_ident(current_database()), 'SELECT * FROM copilot_guard.suggest_restrictions();'
+    WHERE NOT EXISTS (SELECT FROM pg_seclabel WHERE provider = 'copilot_guard' AND label = 'restricted')
+$$;
+
+-- The tables and views that hold users' data, and whether a label restricts one as a whole.
+CREATE FUNCTION copilot_guard._user_relations()
+RETURNS TABLE (relation regclass, keyword text, is_restricted boolean)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT c.oid::regclass, keyword,
+           EXISTS (SELECT FROM pg_seclabel l
+                   WHERE l.provider = 'copilot_guard' AND l.objsubid = 0
+                     AND (l.objoid, l.classoid) IN ((c.oid, c.tableoid), (n.oid, n.tableoid)))
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    JOIN (VALUES ('r', 'TABLE'), ('p', 'TABLE'), ('f', 'FOREIGN TABLE'), ('v', 'VIEW'), ('m', 'MATERIALIZED VIEW'))
+         AS kinds (code, keyword) ON code = c.relkind::text
+    WHERE n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'copilot_guard')
+$$;
+
+CREATE FUNCTION copilot_guard._audit_relations(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
+    lineage AS MATERIALIZED (
+        SELECT r.*, l.*, a.attnum, a.attacl, r.relation || '.' || quote_ident(l.column_name) AS column_path
+        FROM copilot_guard._user_relations() r, copilot_guard.column_lineage(r.relation, role) l, pg_attribute a
+        WHERE (a.attrelid, a.attname) = (r.relation, l.column_name)
+    ),
+    sensitive AS MATERIALIZED (
+        SELECT relation, c.relacl, c.relowner, c.relnamespace::regnamespace AS schema, open_columns
+        FROM (SELECT relation,
+                     string_agg(quote_ident(column_name), ', ' ORDER BY attnum) FILTER (WHERE NOT restricted)
+              FROM lineage GROUP BY relation HAVING bool_or(restricted)) AS s (relation, open_columns)
+        JOIN pg_class c ON c.oid = relation
+        WHERE EXISTS (SELECT FROM holder WHERE holder <> 0 AND has_schema_privilege(holder, c.relnamespace, 'USAGE'))
+    ),
+    -- Each way to read a sensitive relation, or with attnum one column of it.
+    access (relation, attnum, holder, fix) AS (
+        SELECT relation, NULL::smallint, g.grantee, g.fix
+        FROM sensitive, copilot_guard._grants(relacl, relowner, 'TABLE ' || relation) g WHERE g.privilege = 'SELECT'
+        UNION ALL
+        SELECT relation, l.attnum, g.grantee, g.fix
+        FROM sensitive JOIN lineage l USING (relation),
+             copilot_guard._grants(l.attacl, relowner, 'TABLE ' || relation, l.column_name) g
+        WHERE l.attacl IS NOT NULL AND g.privilege = 'SELECT'
+        UNION ALL
+        SELECT relation, NULL, relowner, format('ALTER TABLE %s OWNER TO CURRENT_USER;', relation) FROM sensitive
+        UNION ALL
+        SELECT relation, NULL, holder, format('ALTER ROLE %s NOSUPERUSER;', r.oid::regrole)
+        FROM sensitive, holder JOIN pg_roles r ON r.oid = holder
+        WHERE r.rolname = 'pg_read_all_data' OR (r.rolsuper AND can_become)
+    )
+    SELECT 'medium', format('%s (via %s)', exposure, string_agg(DISTINCT h.via, ', ')),
+           CASE WHEN l.is_restricted THEN relation::text ELSE l.column_path END AS object,
+           concat_ws(' ', string_agg(DISTINCT coalesce(h.leave, a.fix), ' '),
+                     CASE WHEN s.open_columns IS NOT NULL AND bool_or(a.attnum IS NULL) THEN concat(
+                         CASE WHEN count(h.leave) > 0 THEN format('GRANT USAGE ON SCHEMA %s TO %s; ', schema, role) END,
+                         format('GRANT SELECT (%s) ON TABLE %s TO %s;', s.open_columns, relation, role)) END)
+    FROM lineage l JOIN sensitive s USING (relation) JOIN access a USING (relation) JOIN holder h USING (holder),
+         concat(CASE WHEN l.keyword LIKE '%VIEW' AND NOT l.is_restricted
+                     THEN format('view_exposes_restricted: it derives from %s, and',
+                                 array_to_string(l.restricted_by, ', '))
+                     ELSE 'restricted_readable:' END, ' only the guard keeps the role from reading it') AS exposure
+    WHERE l.restricted AND coalesce(a.attnum, l.attnum) = l.attnum
+    GROUP BY relation, object, exposure, schema, s.open_columns
+    UNION ALL
+    -- Grants do not matter here, since another view may read this one.
+    SELECT 'medium', format('view_filters_on_restricted: which rows it shows depends on %s',
+                            string_agg(DISTINCT source, ', ')),
+           relation::text, format('SECURITY LABEL FOR copilot_guard ON %s %s IS ''restricted'';', keyword, relation)
+    FROM lineage, unnest(filtered_by) AS source WHERE NOT is_restricted
+    GROUP BY relation, keyword
+    UNION ALL
+    -- The server records each column of a partition key, in an expression or not, as internal to its table.
+    SELECT 'high', 'restricted_partition_key: the partition that holds a row gives away its range or value',
+           column_path, format('SECURITY LABEL FOR copilot_guard ON TABLE %s IS ''restricted'';', relation)
+    FROM lineage
+    WHERE restricted AND NOT is_restricted
+      AND EXISTS (SELECT FROM pg_depend d
+                  WHERE (d.classid, d.objid, d.objsubid) = ('pg_class'::regclass, relation, attnum)
+                    AND (d.refclassid, d.refobjid, d.deptype) = (d.classid, d.objid, 'i'))
+$$;
+
+CREATE FUNCTION copilot_guard.audit(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT * FROM (
+        SELECT CASE w.privilege WHEN 'SUPERUSER' THEN 'critical' WHEN 'TEMPORARY' THEN 'low' ELSE 'high' END,
+               format('write_privilege: only the guard keeps the role from using %s on this %s (via %s)', w.privilege,
+                      replace(w.object_type, 'default privileges', 'kind of future object'), w.via),
+               w.object, w.fix
+        FROM copilot_guard.check_write_privileges(role) w
+        UNION ALL SELECT * FROM copilot_guard._audit_role(role)
+        UNION ALL SELECT * FROM copilot_guard._audit_labels()
+        UNION ALL SELECT * FROM copilot_guard._audit_relations(role)
+    ) AS findings (severity, finding, object, fix)
+    ORDER BY array_position(ARRAY['critical', 'high', 'medium', 'low'], severity),
+             split_part(finding, ':', 1) COLLATE "C", object COLLATE "C", finding COLLATE "C"
+$$;
+
+COMMENT ON FUNCTION copilot_guard.audit IS 'what is exposed to the role in this database, with the SQL that ends it';
+
+REVOKE ALL ON FUNCTION copilot_guard._audit_role, copilot_guard._audit_labels, copilot_guard._user_relations,
+    copilot_guard._audit_relations, copilot_guard.audit FROM PUBLIC;
