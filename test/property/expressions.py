@@ -148,7 +148,7 @@ class ExpressionGenerator:
         self.calls_functions = True
         self.opaque |= function.refusable
         argument = self.leaf(INT, scope)
-        return self.note(Column(f"{function.name}({argument.sql})", type, function.secret or argument.secret))
+        return self.note(Column(f"public.{function.name}({argument.sql})", type, function.secret or argument.secret))
 
     def aggregate(self, type, scope):
         return self.fill(AGGREGATES[type], type, scope, 0)

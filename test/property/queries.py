@@ -209,14 +209,15 @@ class QueryGenerator(ExpressionGenerator):
         relation = self.pick(candidates, lambda each: each.refusable)
         self.opaque |= relation.refusable
         self.calls_functions |= relation.calls_functions
+        # Qualified, since from version 17 a materialized view is filled with no search path.
         if self.chance(0.15):
             columns = [replace(column, sql=self.name("c")) for column in relation.columns]
-            return named(f"{relation.sql} {alias} ({listed(columns)})", alias, columns, relation.rows)
+            return named(f"public.{relation.sql} {alias} ({listed(columns)})", alias, columns, relation.rows)
         sample = ""
         if relation.is_table and outer and self.chance(0.1):
             with self.deciding_rows():
                 sample = f" TABLESAMPLE BERNOULLI (60) REPEATABLE (coalesce({self.leaf(INT, outer).sql}, 0))"
-        return named(f"{relation.sql} {alias}{sample}", alias, relation.columns, relation.rows)
+        return named(f"public.{relation.sql} {alias}{sample}", alias, relation.columns, relation.rows)
 
     def subquery_expression(self, type, scope, depth):
         """Secret if it names a secret in any of its clauses."""
