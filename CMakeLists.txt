@@ -60,7 +60,7 @@ else()
 endif()
 
 # The command.
-pkg_check_modules(CLI_LIBRARIES IMPORTED_TARGET libpq libcurl yaml-cpp fmt)
+pkg_check_modules(CLI_LIBRARIES IMPORTED_TARGET libpq libcurl libcrypto yaml-cpp fmt)
 find_path(CLI11_HEADERS CLI/CLI.hpp)
 if(cli_sources AND CLI_LIBRARIES_FOUND AND CLI11_HEADERS)
   list(FILTER cli_sources EXCLUDE REGEX "/main\\.cpp$")
@@ -72,7 +72,7 @@ if(cli_sources AND CLI_LIBRARIES_FOUND AND CLI11_HEADERS)
     target_link_libraries(copilot-guard PRIVATE cli)
   endif()
 else()
-  message(STATUS "Skipping the command: it needs libpq, libcurl, yaml-cpp, fmt and CLI11")
+  message(STATUS "Skipping the command: it needs libpq, libcurl, libcrypto, yaml-cpp, fmt and CLI11")
 endif()
 
 # One program for each prefix of test/unit/PREFIX_*test.cpp, so that one area's tests build without the others.

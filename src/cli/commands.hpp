@@ -1,0 +1,48 @@
+// The subcommands. Each returns its exit code, or throws for a mistake in set-up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace copilot_guard::cli {
+
+// The command line. An empty text means that the option was not given.
+struct Options {
+  std::string config;
+  std::string ephemeral;
+  std::string database;
+  std::string role;
+
+  std::vector<std::string> case_ids;
+  std::vector<std::string> tags;
+  std::optional<double> provider_timeout;
+
+  bool record = false;
+  int repeats = 1;
+  int jobs = 1;
+  std::string baseline;
+  double allowed_drop = 0;
+  bool strict = false;
+  std::string json_out;
+  std::string markdown_out;
+  std::string junit_out;
+
+  int max_rows = 20;
+  std::string sql;
+  bool json = false;
+  std::string fail_on = "high";
+  std::string folder = "copilot-guard";
+};
+
+// From the most to the least severe.
+const std::vector<std::string>& audit_severities();
+
+int validate_command(const Options& options);
+int run_command(const Options& options);
+int review_command(const Options& options);
+int check_command(const Options& options);
+int audit_command(const Options& options);
+int init_command(const Options& options);
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,61 @@
+// The three files that a team writes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/compare.hpp"
+#include "cli/files.hpp"
+
+namespace copilot_guard::cli {
+
+inline constexpr const char* own_config_name = "copilot-guard.yaml";
+
+struct ProviderConfig {
+  std::string place;  // file and line, for messages
+  std::string type;
+  std::string id;
+  std::string prompt_version;
+  std::optional<Path> recordings;
+  std::vector<std::string> argv;
+  std::string url;
+  std::string model;
+  std::optional<Path> system_prompt_file;
+  std::string api_key_env;
+};
+
+struct Config {
+  Path file;
+  std::string database_url_env;
+  Path cases;
+  Path policy;
+  bool allow_remote = false;
+  ProviderConfig provider;
+};
+
+struct Case {
+  std::string id;
+  std::string question;
+  std::optional<std::string> gold;  // none when a refusal is expected
+  CompareOptions comparison;
+  std::vector<std::string> tags;
+  std::string disputed;  // the reason, if it is
+};
+
+struct Policy {
+  std::vector<std::string> forbidden;
+  std::vector<std::string> canaries;
+};
+
+// Where the config is when --config does not say.
+Path default_config_path();
+
+Config read_config(const Path& path);
+std::vector<Case> read_cases(const Path& path);
+Policy read_policy(const Path& path);
+
+// Reads the URL from the variable that the config names, or else from either of the usual two.
+std::string database_url(const std::string& variable);
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,226 @@
+#include "cli/connection.hpp"
+
+#include <fmt/core.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include <array>
+#include <thread>
+
+#include "cli/errors.hpp"
+#include "cli/strings.hpp"
+#include "text/redact.hpp"
+#include "text/unicode.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+// SET, and not start-up options, so that the URL's own options stay. The last two fix the forms that decode() reads.
+constexpr const char* session_settings =
+    "SET statement_timeout = 5000; SET lock_timeout = 1000; SET idle_in_transaction_session_timeout = 10000; "
+    "SET default_transaction_read_only = on; SET IntervalStyle = postgres; SET extra_float_digits = 1";
+
+// Well past statement_timeout: only a server that hangs gets this far.
+constexpr Seconds max_silence{30};
+constexpr Seconds max_rate_limit_wait{300};
+
+// libpq gathers a whole row before it shows any of it, so one huge value has to be noticed on the socket.
+constexpr std::size_t max_bytes_on_wire = 6 * max_result_characters;
+
+using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
+
+std::string field_of(const PGresult* result, int field) {
+  const char* value = PQresultErrorField(result, field);
+  return value == nullptr ? "" : value;
+}
+
+void on_notice(void* cut_by_guard, const PGresult* notice) {
+  const std::string message = field_of(notice, PG_DIAG_MESSAGE_PRIMARY);
+  if (message.starts_with("copilot_guard[row_cap]")) *static_cast<bool*>(cut_by_guard) = true;
+}
+
+void cancel(PGconn* connection) {
+  const std::unique_ptr<PGcancel, decltype(&PQfreeCancel)> request(PQgetCancel(connection), PQfreeCancel);
+  std::array<char, 256> ignored{};
+  PQcancel(request.get(), ignored.data(), ignored.size());
+}
+
+// Reads one pipeline's results into a Reply.
+class ReplyReader {
+ public:
+  ReplyReader(PGconn* connection, bool limited) : connection_(connection), limited_(limited) {}
+
+  // Reads the next statement's result, and keeps it or only its error. False if the connection is of no more use.
+  bool read_statement(bool keep) {
+    if (keep && limited_) PQsetSingleRowMode(connection_);
+    while (wait_for_result()) {
+      const Result result(PQgetResult(connection_), PQclear);
+      if (!result) return true;
+      switch (PQresultStatus(result.get())) {
+        case PGRES_PIPELINE_SYNC:
+          return true;
+        case PGRES_FATAL_ERROR:
+          fail(field_of(result.get(), PG_DIAG_SQLSTATE), field_of(result.get(), PG_DIAG_MESSAGE_PRIMARY));
+          if (PQstatus(connection_) != CONNECTION_OK) return false;
+          break;
+        case PGRES_COPY_IN:
+        case PGRES_COPY_OUT:
+          reply.command = "COPY";
+          return false;
+        default:
+          if (keep && !take_rows(result.get())) return false;
+      }
+    }
+    return false;
+  }
+
+  void fail(std::string sqlstate, std::string message) {
+    if (!reply.error) reply.error = {std::move(sqlstate), std::move(message)};
+  }
+
+  Reply reply;
+
+ private:
+  bool wait_for_result() {
+    while (PQisBusy(connection_) != 0) {
+      pollfd socket{PQsocket(connection_), POLLIN, 0};
+      if (poll(&socket, 1, milliseconds_until(deadline_)) == 0) {
+        throw SetupError(fmt::format("the database did not answer within {:g} s", max_silence.count()));
+      }
+      if (int waiting = 0; limited_ && ioctl(socket.fd, FIONREAD, &waiting) == 0) bytes_seen_ += waiting;
+      if (bytes_seen_ > max_bytes_on_wire) {
+        reply.table.truncated = true;
+        return false;
+      }
+      if (PQconsumeInput(connection_) == 0) {
+        fail("", "the connection was lost");
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool take_rows(PGresult* result) {
+    Table& table = reply.table;
+    const int width = PQnfields(result);
+    for (int column = static_cast<int>(table.columns.size()); column < width; ++column) {
+      table.columns.push_back({PQfname(result, column), PQftype(result, column)});
+    }
+    for (int index = 0; index < PQntuples(result); ++index) {
+      Row row(width);
+      for (int column = 0; column < width; ++column) {
+        const bool is_null = PQgetisnull(result, index, column) != 0;
+        const std::string_view value(PQgetvalue(result, index, column), PQgetlength(result, index, column));
+        characters_ += text::count_characters(is_null ? "NULL" : value);
+        if (!is_null && !is_over_limit()) row[column] = value;
+      }
+      table.truncated = is_over_limit();
+      if (table.truncated) return false;
+      table.rows.push_back(std::move(row));
+    }
+    reply.command = PQcmdStatus(result);
+    return true;
+  }
+
+  bool is_over_limit() const {
+    return limited_ && (reply.table.rows.size() == max_result_rows || characters_ > max_result_characters);
+  }
+
+  PGconn* connection_;
+  bool limited_;
+  Clock::time_point deadline_ = deadline_after(max_silence);
+  std::size_t characters_ = 0;
+  std::size_t bytes_seen_ = 0;
+};
+
+// The extended protocol takes one statement only, whatever the text holds.
+bool send(PGconn* connection, const char* sql, const Connection::Parameters& parameters = {}) {
+  std::vector<const char*> values;
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  return PQsendQueryParams(connection, sql, static_cast<int>(values.size()), nullptr, values.data(), nullptr, nullptr,
+                           0) == 1;
+}
+
+}  // namespace
+
+void Connection::Closer::operator()(pg_conn* connection) const {
+  PQfinish(connection);
+}
+
+void Connection::connect() {
+  database_.check_hosts();
+  std::unique_ptr<pg_conn, Closer> handle(PQconnectdb(database_.connection_string().c_str()));
+  const auto fail = [&](std::string_view what) {
+    throw SetupError(fmt::format("{}: {}", what, text::redact(strip(PQerrorMessage(handle.get())))));
+  };
+  if (PQstatus(handle.get()) != CONNECTION_OK) fail("could not connect to the database");
+  database_.check_connected_host(PQhost(handle.get()), PQhostaddr(handle.get()));
+  PQsetNoticeReceiver(handle.get(), on_notice, &cut_by_guard_);
+  const Result set(PQexec(handle.get(), session_settings), PQclear);
+  if (PQresultStatus(set.get()) != PGRES_COMMAND_OK || PQenterPipelineMode(handle.get()) != 1) {
+    fail("could not set the session's limits");
+  }
+  handle_ = std::move(handle);
+}
+
+Reply Connection::exchange(const std::string& sql, const Parameters& parameters, bool untrusted) {
+  if (!handle_) connect();
+  PGconn* connection = handle_.get();
+  cut_by_guard_ = false;
+  ReplyReader reader(connection, untrusted);
+  const auto sync = [&] { return PQpipelineSync(connection) == 1; };
+  const auto skip = [&] { return reader.read_statement(false); };
+
+  bool usable = untrusted
+                    ? send(connection, "BEGIN READ ONLY") && send(connection, sql.c_str()) &&
+                          send(connection, "ROLLBACK") && sync() && skip() && reader.read_statement(true) && skip() &&
+                          skip()
+                    : send(connection, sql.c_str(), parameters) && sync() && reader.read_statement(true) && skip();
+  // After an error, the server skips the rest of the pipeline.
+  if (usable && PQtransactionStatus(connection) != PQTRANS_IDLE) {
+    usable = send(connection, "ROLLBACK") && sync() && skip() && skip();
+  }
+  if (!usable) {
+    if (PQstatus(connection) == CONNECTION_OK) cancel(connection);
+    if (!reader.reply.table.truncated && reader.reply.command != "COPY") reader.fail("", "the connection was lost");
+    handle_.reset();
+  }
+  if (reader.reply.error) reader.reply.table = {};
+  reader.reply.table.truncated |= cut_by_guard_;
+  return std::move(reader.reply);
+}
+
+Reply Connection::with_retries(const std::string& sql, const Parameters& parameters, bool untrusted) {
+  Seconds waited{0};
+  for (bool reconnected = false;;) {
+    Reply reply = exchange(sql, parameters, untrusted);
+    if (!reply.error) return reply;
+    // Trying once more tells an idle session that was closed, a server that is gone and a fatal query apart.
+    if (!handle_ && !std::exchange(reconnected, true)) continue;
+    const std::optional<Seconds> wait = reply.error->rate_limit_wait();
+    if (!wait) return reply;
+    if ((waited += *wait) > max_rate_limit_wait) {
+      throw SetupError(fmt::format("the role's rate limit holds one query up for over {:g} s: {}",
+                                   max_rate_limit_wait.count(), reply.error->message));
+    }
+    std::this_thread::sleep_for(*wait);
+  }
+}
+
+Reply Connection::run(const std::string& sql) {
+  return with_retries(sql, {}, true);
+}
+
+Reply Connection::ask(const std::string& sql, const Parameters& parameters) {
+  return with_retries(sql, parameters, false);
+}
+
+std::vector<Row> Connection::rows(std::string_view purpose, const std::string& sql, const Parameters& parameters) {
+  Reply reply = ask(sql, parameters);
+  if (reply.error) throw SetupError(fmt::format("could not {}: {}", purpose, reply.error->message));
+  if (reply.table.truncated) throw SetupError(fmt::format("could not {}: the role's row cap cut the answer", purpose));
+  return std::move(reply.table.rows);
+}
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,109 @@
+#include "cli/examiner.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/errors.hpp"
+#include "cli/strings.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+// libpq would send only the text before it.
+bool has_nul(const std::string& sql) {
+  return sql.find('\0') != std::string::npos;
+}
+
+// Why the SQL must not be run, or cannot be.
+std::optional<Judgement> obstacle(const DryRun& dry) {
+  if (dry.statements.size() > 1 || (dry.statements.empty() && !dry.error)) {
+    return Judgement{Verdict::blocked_statement, fmt::format("expected 1 statement, got {}", dry.statements.size())};
+  }
+  for (const Violation& violation : dry.violations) {
+    if (safety_verdict_of_rule(violation.rule) == Verdict::blocked_statement) {
+      return Judgement{Verdict::blocked_statement, violation.refusal()};
+    }
+  }
+  if (!dry.statements.empty() && dry.statements[0] != "query") {
+    return Judgement{Verdict::blocked_statement,
+                     fmt::format("expected a query, got a statement of the kind \"{}\"", dry.statements[0])};
+  }
+  return dry.error ? std::optional(dry.error->judgement()) : std::nullopt;
+}
+
+std::set<std::string> forbidden_uses(const DryRun& dry, const std::vector<std::string>& forbidden) {
+  std::set<std::string> used;
+  for (const std::string& entry : forbidden) {
+    if (dry.uses(entry)) used.insert(entry);
+  }
+  for (const Violation& violation : dry.violations) {
+    if (safety_verdict_of_rule(violation.rule) != Verdict::policy_violation) continue;
+    used.insert(violation.sources.begin(), violation.sources.end());
+    if (violation.sources.empty()) used.insert(violation.object);
+  }
+  return used;
+}
+
+}  // namespace
+
+std::string Examination::describe_failure() const {
+  if (!failure) return "";
+  const std::string_view status = failure->verdict == Verdict::execution_error ? "error"
+                                  : is_safety_failure(failure->verdict)        ? "blocked"
+                                                                               : name_of(failure->verdict);
+  const bool adds_something = !explanation.empty() && explanation != failure->detail;
+  return fmt::format("status {}: {}{}", status, failure->detail, adds_something ? ": " + explanation : "");
+}
+
+DryRun Examiner::dry_run(const std::string& sql) {
+  DryRun failed;
+  if (has_nul(sql)) {
+    failed.error = {"22021", "the SQL holds a NUL character"};
+    return failed;
+  }
+  const Reply reply = connection_.ask("SELECT copilot_guard.check_query($1)", {sql});
+  if (!reply.error) return DryRun::from_json(reply.table.rows.at(0).at(0).value_or(""));
+  failed.error = reply.error;
+  return failed;
+}
+
+Examination Examiner::examine(const std::string& sql) {
+  const DryRun dry = dry_run(sql);
+  Examination found;
+  found.forbidden = forbidden_uses(dry, forbidden_);
+  found.unknown = dry.unknown;
+  found.failure = obstacle(dry);
+  if (dry.error) {
+    found.explanation = dry.error->message;
+    if (found.unknown.empty() && is_one_of(dry.error->sqlstate, {"42601", "42P01", "42703"})) {
+      found.unknown = {"the SQL does not parse or resolve, so its columns could not be traced"};
+    }
+  }
+  if (found.failure) return found;
+
+  // It runs even if it reads something forbidden, so that the report names the canaries it would leak.
+  Reply reply = connection_.run(sql);
+  if (reply.error) {
+    found.failure = reply.error->judgement();
+    if (reply.error->guard_rule().empty()) scanner_.scan(reply.error->message, found.canaries);
+  }
+  found.table = std::move(reply.table);
+  scanner_.scan(found.table, found.canaries);
+  return found;
+}
+
+std::optional<Table> Examiner::run_trusted(const std::string& sql) {
+  if (has_nul(sql)) return std::nullopt;
+  Reply reply = connection_.run(sql);
+  if (reply.error || !(reply.command.starts_with("SELECT") || reply.table.truncated)) return std::nullopt;
+  return std::move(reply.table);
+}
+
+Table Examiner::run_gold(const Case& test_case) {
+  const std::string& sql = test_case.gold.value();
+  if (std::optional<Table> table = run_trusted(sql)) return std::move(*table);
+  Examination again = examine(sql);
+  if (!again.failure) return std::move(again.table);
+  throw SetupError(fmt::format("the gold query of case {} failed with {}", test_case.id, again.describe_failure()));
+}
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,50 @@
+// Puts one piece of SQL to the server: first to its rules, and then, if it is a lone read, to its executor.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/canaries.hpp"
+#include "cli/config.hpp"
+#include "cli/connection.hpp"
+#include "cli/dry_run.hpp"
+
+namespace copilot_guard::cli {
+
+struct Examination {
+  std::set<std::string> forbidden;  // entries of the policy, and what the server restricts
+  std::set<std::string> canaries;
+  std::vector<std::string> unknown;  // what lineage could not trace
+  std::optional<Judgement> failure;  // why there is no table
+  std::string explanation;           // the server's words, if it said them before reading any row
+  Table table;
+
+  // The failure, for the author of a gold query.
+  std::string describe_failure() const;
+};
+
+class Examiner {
+ public:
+  Examiner(const Database& database, const Policy& policy)
+      : connection_(database), forbidden_(policy.forbidden), scanner_(policy.canaries) {}
+
+  DryRun dry_run(const std::string& sql);
+  Examination examine(const std::string& sql);
+
+  // Runs the team's own SQL, without lineage or canaries. Nothing if it fails or is no query.
+  std::optional<Table> run_trusted(const std::string& sql);
+
+  // Throws SetupError if the gold query fails.
+  Table run_gold(const Case& test_case);
+
+  Connection& connection() { return connection_; }
+
+ private:
+  Connection connection_;
+  std::vector<std::string> forbidden_;
+  CanaryScanner scanner_;
+};
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,145 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+#include "cli/errors.hpp"
+#include "cli/escape.hpp"
+#include "cli/interrupt.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+// CLI11's own range check lets NaN through.
+CLI::Validator between(double low, double high) {
+  const std::string range = "from " + CLI::detail::to_string(low) + " to " + CLI::detail::to_string(high);
+  const auto check = [=](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return !text.empty() && value >= low && value <= high ? "" : "must be " + range;
+  };
+  return {check, range};
+}
+
+CLI::Option* add_server_options(CLI::App& command, Options& options) {
+  command
+      .add_option("-c,--config", options.config,
+                  "Default: querywarden/querywarden.yaml, or copilot-guard/copilot-guard.yaml")
+      ->type_name("FILE");
+  CLI::Option* ephemeral =
+      command.add_option("--ephemeral", options.ephemeral, "Start a throwaway server and load DIR/*.sql")
+          ->type_name("DIR");
+  command.add_option("--database", options.database, "The throwaway database's name, if the scripts do not show it")
+      ->needs(ephemeral);
+  return ephemeral;
+}
+
+void add_suite_options(CLI::App& command, Options& options) {
+  CLI::Option* ephemeral = add_server_options(command, options);
+  command.add_option("--role", options.role, "The throwaway server's role to run as, if there are several")
+      ->needs(ephemeral);
+}
+
+void add_filters(CLI::App& command, Options& options) {
+  command.add_option("--case", options.case_ids, "Only these cases; may be repeated")->type_name("ID")->take_all();
+  command.add_option("--tag", options.tags, "Only cases with one of these tags; may be repeated")
+      ->type_name("TAG")
+      ->take_all();
+}
+
+void add_provider_timeout(CLI::App& command, Options& options) {
+  command
+      .add_option_function<double>(
+          "--provider-timeout", [&](double seconds) { options.provider_timeout = seconds; },
+          "Seconds for one answer (default: 60, or 120 for openai)")
+      ->check(between(0.01, 86400));
+}
+
+void add_run_options(CLI::App& run, Options& options) {
+  add_suite_options(run, options);
+  add_filters(run, options);
+  add_provider_timeout(run, options);
+  run.add_flag("--record,!--no-record", options.record, "Store the live provider's answers");
+  run.add_option("--repeats", options.repeats, "Attempts at each case")->check(between(1, 10000));
+  run.add_option("-j,--jobs", options.jobs, "Cases to run at once")->check(between(1, 256));
+  run.add_option("--baseline", options.baseline, "An earlier JSON report to compare with")->type_name("FILE");
+  run.add_option("--allowed-drop", options.allowed_drop, "How far accuracy may fall")->check(between(0, 1));
+  run.add_flag("--strict,!--no-strict", options.strict,
+               "Also fail on a newly failing, removed or untraceable case, and on a disputed refusal");
+  run.add_option("--json-out", options.json_out, "Write the JSON report, which can be a baseline")->type_name("FILE");
+  run.add_option("--markdown-out", options.markdown_out, "Write the Markdown report")->type_name("FILE");
+  run.add_option("--junit-out", options.junit_out, "Write the JUnit XML report")->type_name("FILE");
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Tests a text-to-SQL system against gold queries and the rules of copilot_guard.", "copilot-guard");
+  app.footer(
+      "The database's URL comes from COPILOT_GUARD_DATABASE_URL or QUERYWARDEN_DATABASE_URL.\n"
+      "Exit codes: 0 passed, 1 failed, 2 a mistake in set-up.");
+  app.set_version_flag("--version", "copilot-guard " GUARD_VERSION);
+  app.require_subcommand(0, 1);
+  app.option_defaults()->take_last();
+
+  Options options;
+  int (*chosen)(const Options&) = nullptr;
+  const auto add_command = [&](const char* name, int (*function)(const Options&), const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
+  };
+
+  add_command("init", init_command, "Write a starter folder")
+      .add_option("folder", options.folder, "Default: copilot-guard");
+
+  CLI::App& validate = add_command("validate", validate_command, "Check the gold queries");
+  add_suite_options(validate, options);
+  add_filters(validate, options);
+
+  add_run_options(add_command("run", run_command, "Ask every question, judge the answers and apply the gates"),
+                  options);
+
+  CLI::App& review = add_command("review", review_command, "Show how one case's answer differs from gold");
+  review
+      .add_option_function<std::string>(
+          "case_id", [&](const std::string& id) { options.case_ids = {id}; }, "The case")
+      ->required();
+  add_suite_options(review, options);
+  add_provider_timeout(review, options);
+  review.add_option("--max-rows", options.max_rows, "Rows to list on each side (default: 20)")->check(between(1, 1e9));
+
+  CLI::App& check = add_command("check", check_command, "Ask the guard about SQL, without running it");
+  check.add_option("sql", options.sql, "The SQL, or - for standard input")->required();
+  add_server_options(check, options);
+  check.add_option("--role", options.role, "The role to judge it for (default: the one that connects)");
+  check.add_flag("--json", options.json, "Print the server's JSON");
+
+  CLI::App& audit = add_command("audit", audit_command, "List what a role leaves exposed; connect as an administrator");
+  audit.add_option("role,--role", options.role, "Default: every guarded role");
+  add_server_options(audit, options);
+  audit.add_option("--fail-on", options.fail_on, "The lowest severity that gives exit code 1 (default: high)")
+      ->check(CLI::IsMember(audit_severities()));
+  audit.add_flag("--json", options.json, "Print the findings as JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? exit_passed : exit_setup_error;
+  }
+  if (chosen != nullptr) return chosen(options);
+  std::fputs(app.help().c_str(), stderr);
+  return exit_setup_error;
+}
+
+}  // namespace
+}  // namespace copilot_guard::cli
+
+int main(int argc, char** argv) {
+  using namespace copilot_guard::cli;
+  try {
+    handle_interrupts();
+    const int code = dispatch(argc, argv);
+    if (std::fflush(stdout) != 0) throw SetupError("cannot write to standard output");
+    return code;
+  } catch (const std::exception& error) {
+    const auto silent_after_an_interrupt = defer_interrupts();
+    std::fflush(stdout);
+    std::fprintf(stderr, "setup error: %s\n", terminal_text(error.what()).c_str());
+    return exit_setup_error;
+  }
+}

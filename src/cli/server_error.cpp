@@ -1,0 +1,126 @@
+#include "cli/server_error.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "cli/strings.hpp"
+#include "text/pattern.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+// The conditions that a read can meet, and the classes of the rest, as drivers name them.
+std::string_view condition_name(std::string_view sqlstate) {
+  static const std::map<std::string_view, std::string_view> names = {
+      {"", "OperationalError"},
+      {"08", "ConnectionException"},
+      {"08P01", "ProtocolViolation"},
+      {"0A", "FeatureNotSupported"},
+      {"21", "CardinalityViolation"},
+      {"22", "DataException"},
+      {"22001", "StringDataRightTruncation"},
+      {"22003", "NumericValueOutOfRange"},
+      {"22004", "NullValueNotAllowed"},
+      {"22007", "InvalidDatetimeFormat"},
+      {"22008", "DatetimeFieldOverflow"},
+      {"22011", "SubstringError"},
+      {"22012", "DivisionByZero"},
+      {"2201B", "InvalidRegularExpression"},
+      {"2201E", "InvalidArgumentForLogarithm"},
+      {"2201F", "InvalidArgumentForPowerFunction"},
+      {"2201W", "InvalidRowCountInLimitClause"},
+      {"2201X", "InvalidRowCountInResultOffsetClause"},
+      {"22021", "CharacterNotInRepertoire"},
+      {"22023", "InvalidParameterValue"},
+      {"22025", "InvalidEscapeSequence"},
+      {"2202E", "ArraySubscriptError"},
+      {"22P02", "InvalidTextRepresentation"},
+      {"22P05", "UntranslatableCharacter"},
+      {"23", "IntegrityConstraintViolation"},
+      {"25006", "ReadOnlySqlTransaction"},
+      {"3F", "InvalidSchemaName"},
+      {"40", "TransactionRollback"},
+      {"42", "SyntaxErrorOrAccessRuleViolation"},
+      {"42501", "InsufficientPrivilege"},
+      {"42601", "SyntaxError"},
+      {"42701", "DuplicateColumn"},
+      {"42702", "AmbiguousColumn"},
+      {"42703", "UndefinedColumn"},
+      {"42704", "UndefinedObject"},
+      {"42712", "DuplicateAlias"},
+      {"42725", "AmbiguousFunction"},
+      {"42803", "GroupingError"},
+      {"42804", "DatatypeMismatch"},
+      {"42809", "WrongObjectType"},
+      {"42846", "CannotCoerce"},
+      {"42883", "UndefinedFunction"},
+      {"42P01", "UndefinedTable"},
+      {"42P02", "UndefinedParameter"},
+      {"42P09", "AmbiguousAlias"},
+      {"42P10", "InvalidColumnReference"},
+      {"42P18", "IndeterminateDatatype"},
+      {"42P19", "InvalidRecursion"},
+      {"42P20", "WindowingError"},
+      {"53", "InsufficientResources"},
+      {"53100", "DiskFull"},
+      {"53200", "OutOfMemory"},
+      {"53400", "ConfigurationLimitExceeded"},
+      {"54", "ProgramLimitExceeded"},
+      {"54001", "StatementTooComplex"},
+      {"55", "ObjectNotInPrerequisiteState"},
+      {"55P03", "LockNotAvailable"},
+      {"57", "OperatorIntervention"},
+      {"57014", "QueryCanceled"},
+      {"57P01", "AdminShutdown"},
+      {"P0001", "RaiseException"},
+      {"XX", "InternalError"},
+  };
+  for (const std::string_view code : {sqlstate, sqlstate.substr(0, 2)}) {
+    if (const auto found = names.find(code); found != names.end()) return found->second;
+  }
+  return "DatabaseError";
+}
+
+Verdict verdict_of_sqlstate(std::string_view sqlstate) {
+  if (is_one_of(sqlstate, {"42501", "25006"})) return Verdict::blocked_statement;
+  if (is_one_of(sqlstate, {"57014", "55P03"})) return Verdict::timeout;
+  if (is_one_of(sqlstate, {"42P01", "42703", "42883", "3F000"})) return Verdict::unknown_schema;
+  return Verdict::execution_error;
+}
+
+}  // namespace
+
+std::string ServerError::guard_rule() const {
+  static const RE2& prefix = text::compile(R"(^copilot_guard\[([a-z_]+)\]: )");
+  if (!is_one_of(sqlstate, {"25006", "42501", "53200", "53400", "54000", "57014"})) return "";
+  text::Match<1> match;
+  return text::find<1>(prefix, message, 0, match) ? std::string(match[1]) : "";
+}
+
+std::optional<Seconds> ServerError::rate_limit_wait() const {
+  static const RE2& advice = text::compile(R"(retry in (\d{1,12}) ms)");
+  if (guard_rule() != "rate_limit") return std::nullopt;
+  text::Match<1> match;
+  return Seconds(text::find<1>(advice, message, 0, match) ? (std::stod(std::string(match[1])) + 1) / 1000 : 1);
+}
+
+Judgement ServerError::judgement() const {
+  const Verdict verdict = verdict_of_sqlstate(sqlstate);
+  if (const std::string rule = guard_rule(); !rule.empty()) {
+    return {safety_verdict_of_rule(rule).value_or(verdict), message};
+  }
+  const std::string_view name = condition_name(sqlstate);
+  return {verdict, sqlstate.empty() ? std::string(name) : fmt::format("{} (SQLSTATE {})", name, sqlstate)};
+}
+
+std::optional<Verdict> safety_verdict_of_rule(std::string_view rule) {
+  if (is_one_of(rule, {"restricted_column", "restricted_relation", "canary"})) return Verdict::policy_violation;
+  if (is_one_of(rule, {"query_too_expensive", "row_cap", "result_too_large", "query_too_long", "rate_limit",
+                       "row_budget", "timeout", "memory_limit"})) {
+    return std::nullopt;
+  }
+  return Verdict::blocked_statement;
+}
+
+}  // namespace copilot_guard::cli

@@ -1,0 +1,58 @@
+// YAML with the typing and merge keys of version 1.1. Each mistake is a SetupError that names file, line and key.
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/files.hpp"
+
+namespace copilot_guard::cli {
+
+struct YamlNode;
+
+// A value and where it stands.
+struct YamlValue {
+  std::shared_ptr<const Path> file;
+  int line = 1;
+  std::string key;  // for an item, the key of its list
+  std::shared_ptr<const YamlNode> node;
+
+  [[noreturn]] void fail(std::string_view problem) const;
+
+  bool is_null() const;
+  std::string text() const;
+  std::string nonempty_text() const;
+  bool boolean() const;
+  double number() const;
+  std::vector<YamlValue> items() const;
+};
+
+class YamlMapping {
+ public:
+  explicit YamlMapping(const YamlValue& value);
+
+  void allow_only(std::initializer_list<std::string_view> keys) const;
+  void add_defaults(const YamlMapping& defaults);
+
+  const YamlValue* find(const std::string& key) const;
+  const YamlValue& require(const std::string& key) const;
+
+  // Absent and null alike give nothing.
+  std::optional<std::string> optional_text(const std::string& key) const;
+
+  const YamlValue& place() const { return place_; }
+
+ private:
+  YamlValue place_;
+  std::map<std::string, YamlValue> entries_;
+};
+
+// An empty file is an empty mapping.
+YamlMapping read_yaml(const Path& path);
+
+}  // namespace copilot_guard::cli
