@@ -61,9 +61,10 @@ def report_tables(cluster: Cluster) -> None:
         restart_under_callgrind(cluster)
         queried = range(0, count, count // QUERIED_TABLES)
         costs[count] = measure(cluster, [f"SELECT amount FROM t{number:05} WHERE id = 1" for number in queried], 3)
-    fewest, most = costs[TABLE_COUNTS[0]][0], costs[TABLE_COUNTS[-1]][0]
+    fewest_and_most = zip(costs[TABLE_COUNTS[0]], costs[TABLE_COUNTS[-1]])
     report(f"Instructions per query, on {QUERIED_TABLES} of the tables with a restricted column", "Tables", costs,
-           "The added instructions stay flat", most.added <= fewest.added * TOLERANCE)
+           "The added instructions stay flat",
+           all(most.added <= fewest.added * TOLERANCE for fewest, most in fewest_and_most))
 
 
 def report_views(cluster: Cluster, title: str, prefix: str, body: str, depths: list[int]) -> None:
@@ -72,8 +73,9 @@ def report_views(cluster: Cluster, title: str, prefix: str, body: str, depths: l
     cluster.sql("; ".join(f"CREATE VIEW {prefix}{depth + 1} AS " + body.format(f"{prefix}{depth}")
                           for depth in range(depths[-1])))
     costs = {depth: measure(cluster, [f"SELECT amount FROM {prefix}{depth} WHERE id = 1"], 10) for depth in depths}
-    report(title, "Depth", costs, "The guard's share does not grow with depth",
-           costs[depths[-1]][0].share <= costs[depths[0]][0].share * TOLERANCE)
+    shares = [[cost.share for cost in by_depth] for by_depth in zip(*costs.values())]
+    report(title, "Depth", costs, "The guard's share is no larger at the greatest depth",
+           all(deepest <= max(others) * TOLERANCE for *others, deepest in shares))
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT kind
     FROM (VALUES
         (1, 'a password or secret', 'SAU',
-         'pass(word|wd|phrase|code)|pwd|secret|(api|access|private|secret|signing|encryption|license|session|auth)_?key'
-         '|token|credential|salt|otp|totp|(recovery|backup)_code|security_answer|jwt'),
-        (2, 'an e-mail address', 'SAU', 'e_?mail|email_?addr(ess)?'),
+         '[a-z]*pass(word|wd|phrase|code)|(api|access|private|secret|signing|encryption|license|session|auth)_?key'
+         '|pwd|secret|token|credential|salt|otp|totp|(recovery|backup)_code|security_answer|jwt'),
+        (2, 'an e-mail address', 'SAU', '[a-z]*(?<!voic)e_?mail(addr|address)?'),
         (3, 'a phone number', 'SNAU', '(tele|cell|mobile|home|work)?phone(number)?|mobile|fax|tel|msisdn'),
         (4, 'a payment card', 'SNAU',
          '(credit|debit|payment)_?card|card_?(number|num|no)|cc_?(number|num)|cvv|cvc|pin'),
@@ -35,7 +35,8 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     ) AS names (rank, kind, categories, words),
     -- A column such as "key" or "number" takes its meaning from its table.
     LATERAL (SELECT CASE WHEN own IN ('key', 'value', 'number', 'hash')
-                         THEN regexp_replace(copilot_guard._snake_case(table_name), '((?<=ss)es|(?<!s)s)$', '') || '_' || own
+                         THEN regexp_replace(copilot_guard._snake_case(table_name), '((?<=ss)es|(?<!s)s)$', '')
+                              || '_' || own
                          ELSE own END
              FROM copilot_guard._snake_case(column_name) AS own) AS named (name)
     WHERE strpos(categories, category::text) > 0
@@ -53,19 +54,24 @@ $$;
 -- The shape that most values have, if enough have it. A shape that is a value's whole needs half of them, and one that
 -- may lie inside text or JSON a twentieth.
 CREATE FUNCTION copilot_guard._shape_of(sample text[]) RETURNS text
-LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('%s of %s sampled values %s', matches, cardinality(sample), shape)
     FROM (VALUES
-        (1, 'look like password hashes', 0.5, '^(\$(2[abxy]|argon2[id]+|scrypt|pbkdf2[a-z0-9-]*|[156y])\$|pbkdf2_sha|SCRAM-SHA-)'),
+        (1, 'look like password hashes', 0.5,
+         '^(\$(2[abxy]|argon2[id]+|scrypt|pbkdf2[a-z0-9-]*|[156y])\$|pbkdf2_sha|SCRAM-SHA-)'),
         (2, 'hold what looks like a key or token', 0.05,
          '\m([sr]k_(live|test)_\w{10}|sk-[\w-]{20}|gh[pousr]_\w{20}|xox[abprs]-[\w-]{10}|AKIA[0-9A-Z]{16}'
          '|eyJ[\w-]{8,}\.eyJ)|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]+:[^/\s@]+@'),
-        (3, 'hold what looks like an e-mail address', 0.05, '[\w.+-]@[[:alnum:]-]+(\.[[:alnum:]-]+)*\.[[:alpha:]]{2}'),
+        (3, 'hold what looks like an e-mail address', 0.05,
+         '[\w.+-]@[[:alnum:]-]+(\.[[:alnum:]-]+)*\.[[:alpha:]]{2}'),
         (4, 'look like payment card numbers', 0.5, '^[2-6]([ -]?[0-9]){13,18}$'),
         (5, 'look like IBANs', 0.5, '^[A-Z]{2}[0-9]{2} ?[A-Z0-9]{4}( ?[A-Z0-9]){7,26}$'),
-        (6, 'hold what looks like a US social security number', 0.05, '(?<![\w-])[0-9]{3}-[0-9]{2}-[0-9]{4}(?![\w-])'),
-        (7, 'look like phone numbers', 0.5, '^(\+[1-9]([ ().-]*[0-9]){7,14}|(\([0-9]{3}\) ?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4})$'),
-        (8, 'look like IP addresses', 0.5, '^((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])$')
+        (6, 'hold what looks like a US social security number', 0.05,
+         '(?<![\w-])[0-9]{3}-[0-9]{2}-[0-9]{4}(?![\w-])'),
+        (7, 'look like phone numbers', 0.5,
+         '^(\+[1-9]([ ().-]*[0-9]){7,14}|(\([0-9]{3}\) ?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4})$'),
+        (8, 'look like IP addresses', 0.5,
+         '^((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])$')
     ) AS shapes (rank, shape, share, pattern),
     LATERAL (SELECT count(*) FROM unnest(sample) AS value
              WHERE CASE WHEN value COLLATE "C" !~ pattern THEN false
@@ -82,19 +88,22 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SE
 DECLARE
     shapes text[];
 BEGIN
-    IF sample_rows = 0 OR columns IS NULL OR EXISTS (
-        SELECT FROM pg_class WHERE relkind = 'f' AND oid IN (SELECT relation UNION SELECT relid FROM pg_partition_tree(relation))
-    ) THEN
+    IF sample_rows = 0 OR EXISTS (SELECT FROM pg_foreign_table
+                                  WHERE ftrelid = ANY (relation || ARRAY(SELECT relid FROM pg_partition_tree(relation))))
+    THEN
         RETURN NULL;
     END IF;
-    EXECUTE (SELECT format('SELECT ARRAY[%s] FROM (SELECT %s FROM %s %s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT %s) s',
-                           string_agg(format('copilot_guard._shape_of(array_remove(array_agg(c%s), ''''))', place), ', ' ORDER BY place),
-                           string_agg(format('left(concat(%I), 2000) COLLATE "C" AS c%s', name, place), ', '),
-                           CASE WHEN c.relkind = 'r' THEN 'ONLY' END, relation,
-                           least(100, 200.0 * greatest(sample_rows, 2000) / greatest(c.reltuples, 1)), sample_rows)
-             FROM pg_class c, unnest(columns) WITH ORDINALITY AS listed (name, place)
-             WHERE c.oid = relation GROUP BY c.relkind, c.reltuples)
-    INTO shapes;
+    EXECUTE (
+        SELECT format('SELECT ARRAY[%s] FROM (SELECT %s FROM %s %s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT %s) s',
+                      string_agg(format('copilot_guard._shape_of(array_agg(c%s) FILTER (WHERE c%1$s <> ''''))', place),
+                                 ', ' ORDER BY place),
+                      string_agg(format('left(concat(%I), 2000) COLLATE "C" AS c%s', name, place), ', '),
+                      CASE WHEN c.relkind = 'r' THEN 'ONLY' END, relation,
+                      -- Whole pages are drawn, so ask for plenty, or a small sample could draw none.
+                      least(100, 200.0 * greatest(sample_rows, 2000) / greatest(c.reltuples, 1)), sample_rows)
+        FROM pg_class c, unnest(columns) WITH ORDINALITY AS listed (name, place)
+        WHERE c.oid = relation GROUP BY c.relkind, c.reltuples
+    ) INTO shapes;
     -- Rolling back lets go of the table's lock, so that ten thousand tables do not fill the lock table.
     RAISE SQLSTATE 'CG000';
 EXCEPTION
@@ -134,7 +143,8 @@ BEGIN
                CASE WHEN t.typname IN ('inet', 'macaddr', 'macaddr8') THEN 'its type holds a network address'
                     WHEN t.oid <> a.atttypid THEN 'its type suggests ' || copilot_guard._kind_by_name(
                         '', (SELECT typname FROM pg_type WHERE oid = a.atttypid), t.typcategory) END AS by_type,
-               t.typcategory = 'S' OR t.typname IN ('json', 'jsonb', 'xml', 'hstore', '_text', '_varchar', 'int8') AS has_shape
+               t.typcategory = 'S' OR t.typname IN ('json', 'jsonb', 'xml', 'hstore', '_text', '_varchar', 'int8')
+                   AS has_shape
         FROM candidate_table, copilot_guard.column_lineage(id, quote_ident(current_user)::regrole) l
         JOIN pg_attribute a ON a.attname = l.column_name
         JOIN base_type b ON b.type = a.atttypid JOIN pg_type t ON t.oid = b.base

@@ -73,10 +73,10 @@ class StoredEvent {
 };
 
 void read_events(pg::ResultRows rows, TimestampTz since) {
-  constexpr std::int64_t file_clock_slack_s = 60;
+  constexpr std::int64_t kFileClockSlackSeconds = 60;
   std::size_t unreadable = 0;
   for (const events::EventFile& file : events::list_event_files(store_settings.directory)) {
-    if (time_t_to_timestamptz(file.modified + file_clock_slack_s) < since) continue;
+    if (time_t_to_timestamptz(file.modified + kFileClockSlackSeconds) < since) continue;
     events::for_each_line(file.path, [&](std::string_view line) {
       pg::check_interrupts_and_stack();
       const StoredEvent event(line);

@@ -27,15 +27,15 @@ void define_number(const char* name, const char* description, int& value, int le
 }
 
 void define_settings() {
-  constexpr int gigabyte_in_kb = 1024 * 1024;
+  constexpr int kGigabyteInKb = 1024 * 1024;
   DefineCustomStringVariable("copilot_guard.event_directory", "Directory of the event files.",
                              "A relative path starts at the data directory.", &store_settings.directory,
                              "copilot_guard_events", PGC_POSTMASTER, GUC_SUPERUSER_ONLY, check_directory, nullptr,
                              nullptr);
   define_number("copilot_guard.event_queue_size", "Shared memory for events that wait to be written.",
-                store_settings.queue_size_kb, 64, gigabyte_in_kb, PGC_POSTMASTER, GUC_UNIT_KB);
+                store_settings.queue_size_kb, 64, kGigabyteInKb, PGC_POSTMASTER, GUC_UNIT_KB);
   define_number("copilot_guard.event_file_size", "Largest size of one event file.", store_settings.file_size_kb, 64,
-                gigabyte_in_kb, PGC_SIGHUP, GUC_UNIT_KB);
+                kGigabyteInKb, PGC_SIGHUP, GUC_UNIT_KB);
   define_number("copilot_guard.event_files", "Number of event files that are kept.", store_settings.files, 2, 10000,
                 PGC_SIGHUP, 0);
   define_number("copilot_guard.event_head_interval", "Time between log lines that state the head of the event chain.",

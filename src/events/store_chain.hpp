@@ -11,12 +11,12 @@
 
 namespace copilot_guard::events {
 
-inline constexpr std::size_t hash_length = 64;
+inline constexpr std::size_t kHashLength = 64;
 
 // A place in the chain. The default is the place before the first line.
 struct Link {
   std::uint64_t seq = 0;
-  std::string hash = std::string(hash_length, '0');
+  std::string hash = std::string(kHashLength, '0');
 };
 
 // What a line says about its place. The views point into the line.

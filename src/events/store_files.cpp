@@ -20,9 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view name_prefix = "events-";
-constexpr std::size_t name_digits = 20;
-constexpr std::size_t anchor_bytes = 512;
+constexpr std::string_view kNamePrefix = "events-";
+constexpr std::size_t kNameDigits = 20;
+constexpr std::size_t kAnchorBytes = 512;
 
 std::uint64_t inode_of(const fs::path& path) {
   struct stat status {};
@@ -64,7 +64,7 @@ void Descriptor::sync() const {
 
 fs::path event_file_path(const fs::path& directory, std::uint64_t first_seq) {
   const std::string number = std::to_string(first_seq);
-  return directory / (std::string(name_prefix) + std::string(name_digits - number.size(), '0') + number + ".jsonl");
+  return directory / (std::string(kNamePrefix) + std::string(kNameDigits - number.size(), '0') + number + ".jsonl");
 }
 
 std::vector<EventFile> list_event_files(const fs::path& directory) {
@@ -72,9 +72,9 @@ std::vector<EventFile> list_event_files(const fs::path& directory) {
   std::error_code error;
   for (fs::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (!name.starts_with(name_prefix)) continue;
+    if (!name.starts_with(kNamePrefix)) continue;
     std::uint64_t first_seq = 0;
-    std::from_chars(name.data() + name_prefix.size(), name.data() + name.size(), first_seq);
+    std::from_chars(name.data() + kNamePrefix.size(), name.data() + name.size(), first_seq);
     if (first_seq == 0 || entry->path() != event_file_path(directory, first_seq)) continue;
     struct stat status {};
     if (stat(entry->path().c_str(), &status) == 0) {
@@ -109,7 +109,7 @@ std::optional<Anchor> read_anchor(const fs::path& directory) {
     const auto json = nlohmann::json::parse(text);
     const Anchor anchor{{json.at("first_seq"), {json.at("seq"), json.at("hash")}}, json.at("closed"), json.at("lost")};
     const std::string& hash = anchor.ends.head.hash;
-    const bool is_hash = hash.size() == hash_length && hash.find_first_not_of("0123456789abcdef") == std::string::npos;
+    const bool is_hash = hash.size() == kHashLength && hash.find_first_not_of("0123456789abcdef") == std::string::npos;
     if (is_hash && json.at("directory_inode") == inode_of(directory)) return anchor;
     return std::nullopt;
   } catch (const nlohmann::json::exception&) {
@@ -127,7 +127,7 @@ void write_anchor(const fs::path& directory, const Anchor& anchor) {
                                     {"lost", anchor.lost},
                                     {"directory_inode", inode_of(directory)}};
   std::string text = json.dump();
-  text.resize(anchor_bytes - 1, ' ');
+  text.resize(kAnchorBytes - 1, ' ');
   const Descriptor file(directory / "anchor", O_WRONLY | O_CREAT, pg_file_create_mode);
   std::size_t written = 0;
   file.write(text + "\n", written);

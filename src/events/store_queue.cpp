@@ -6,10 +6,10 @@
 namespace copilot_guard::events {
 namespace {
 
-constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+constexpr std::size_t kWordBytes = sizeof(std::uint64_t);
 
 std::uint64_t entry_words(std::size_t length) {
-  return 1 + (length + word_bytes - 1) / word_bytes;
+  return 1 + (length + kWordBytes - 1) / kWordBytes;
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ void Queue::pop(std::size_t at_most) noexcept {
     const std::size_t length = complete_length_at(tail_);
     if (length == 0) return;
     const std::uint64_t words = entry_words(length);
-    for_stretches(tail_, words * word_bytes,
+    for_stretches(tail_, words * kWordBytes,
                   [](void* bytes, std::size_t, std::size_t count) { std::memset(bytes, 0, count); });
     tail_ += words;
   }
@@ -76,7 +76,7 @@ void Queue::pop(std::size_t at_most) noexcept {
 
 std::size_t Queue::used_bytes() const {
   const std::uint64_t tail = tail_;  // read first, so that it cannot pass the head
-  return (head_ - tail) * word_bytes;
+  return (head_ - tail) * kWordBytes;
 }
 
 }  // namespace copilot_guard::events

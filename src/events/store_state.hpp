@@ -42,7 +42,7 @@ class Bulletin {
   struct PlainEnds {
     std::uint64_t first_seq = 0;
     std::uint64_t seq = 0;
-    std::array<char, hash_length> hash{};
+    std::array<char, kHashLength> hash{};
   };
   using PlainText = std::array<char, MAXPGPATH + 256>;
 

@@ -24,8 +24,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t batch_events = 512;
-constexpr std::chrono::milliseconds tick{500};
+constexpr std::size_t kBatchEvents = 512;
+constexpr std::chrono::milliseconds kTick{500};
 
 void log(int level, const std::string& message) {
   pg::call([&] { ereport(level, errmsg_internal("copilot_guard: %s", message.c_str())); });
@@ -73,7 +73,7 @@ class Drain {
 
   // False if the queue had nothing ready.
   bool write_batch() {
-    std::vector<std::string> batch = shared_.queue.peek(batch_events);
+    std::vector<std::string> batch = shared_.queue.peek(kBatchEvents);
     if (batch.empty()) return false;
     batch.erase(std::ranges::find_if_not(batch, is_event), batch.end());
     if (batch.empty()) {
@@ -167,7 +167,7 @@ class Drain {
 // While the files fail, new events are no reason to try again.
 void wait_for_work(bool wake_on_event) {
   pg::call([&] {
-    WaitLatch(MyLatch, (wake_on_event ? WL_LATCH_SET : 0) | WL_TIMEOUT | WL_POSTMASTER_DEATH, tick.count(),
+    WaitLatch(MyLatch, (wake_on_event ? WL_LATCH_SET : 0) | WL_TIMEOUT | WL_POSTMASTER_DEATH, kTick.count(),
               PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     if (ConfigReloadPending) {
@@ -185,7 +185,7 @@ void run_worker() {
     const Clock::time_point now = Clock::now();
     const bool healthy = drain.attempt([&] {
       drain.write_what_is_queued();
-      if (now - synced < tick) return;
+      if (now - synced < kTick) return;
       drain.record_loss();
       drain.sync();
       drain.note_recovery();

@@ -221,3 +221,20 @@ def test_two_servers_do_not_write_to_one_directory():
         second.refuse(3)
         assert "in use by another server" in wait_until(lambda: second.status("problem"))
         assert (first.refused_and_lost(), first.problem()) == ((0, 0), None)
+
+
+def test_a_reload_shrinks_the_store_and_opens_it_to_a_log_shipper():
+    with running_store() as store:
+        store.refuse(1000)
+        store.cluster.configure(log_file_mode="0640", **{
+            "copilot_guard.event_file_size": "64kB", "copilot_guard.event_files": 2})
+        store.cluster.sql("SELECT pg_reload_conf()")
+
+        def has_shrunk():
+            store.refuse()
+            store.settle()
+            return sum(map(len, store.lines())) <= 128 * 1024
+
+        wait_until(has_shrunk)
+        assert store.files()[-1].stat().st_mode & 0o777 == 0o640
+        assert store.problem() is None

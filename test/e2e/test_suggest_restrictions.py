@@ -24,12 +24,14 @@ def test_names_and_types(admin):
         "email": "text", "EmailAddress": "varchar(80)", "E-Mail": "text", "backup_emails": "text[]", "phone2": "text",
         "mobile_number": "bigint", "password_hash": "bytea", "apiKey": "uuid", "refresh_token": "text", "ssn": "char(11)",
         "card": "text", "iban": "text", "date_of_birth": "date", "last_name": "text", "address_line_1": "text",
+        "admemail1": "text",
         "salary": "numeric", "diagnosis": "text", "seen_from": "inet", "contact": "email_address",
     }
     look_alikes = {
         "id": "int", "name": "text", "email_verified": "boolean", "email_sent_at": "timestamptz", "has_phone": "boolean",
         "address_id": "int", "prompt_tokens": "int", "token_type": "text", "hotel": "text", "microphone": "text",
         "description": "text", "ship": "text", "key": "text", "number": "int", "secretary": "text", "emails": "int",
+        "voicemail": "text",
     }
     columns = ", ".join(f'"{name}" {kind}' for name, kind in {**likely, **look_alikes}.items())
     admin.execute(f"CREATE DOMAIN email_address AS text; CREATE TABLE things ({columns})")

@@ -1,0 +1,28 @@
+"""Runs docs/rollout.md from top to bottom."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from harness.cluster import running_cluster
+from harness.event_store import Store
+
+GUIDE = (Path(__file__).parents[2] / "docs" / "rollout.md").read_text()
+STEP = re.compile(r"```sql\n-- as (a superuser|llm)\n(.*?)```\n(?:```text\n(.*?)```)?", re.DOTALL)
+
+
+def test_every_command_runs_and_prints_what_the_guide_shows():
+    steps = STEP.findall(GUIDE)
+    assert len(steps) == GUIDE.count("```sql")
+    with running_cluster() as cluster:
+        for who, commands, shown in steps:
+            if "copilot_guard.events" in commands or "copilot_guard.stats" in commands:
+                Store(cluster).settle()
+            url = cluster.url("llm" if who == "llm" else "postgres")
+            done = subprocess.run([cluster.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-P", "footer=off", url],
+                                  input=commands, capture_output=True, text=True)
+            if shown:
+                printed = re.sub(r" +$", "", done.stdout + done.stderr, flags=re.MULTILINE)
+                assert printed.rstrip() == shown.rstrip(), commands
+            else:
+                assert (done.returncode, done.stderr) == (0, ""), commands
