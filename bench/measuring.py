@@ -11,7 +11,8 @@ from psycopg import pq
 
 NEVER_REACHED = 10**9
 # The limits that are on by default keep their values, except the rate, which a benchmark would exceed.
-EVERY_LIMIT = dict.fromkeys(["queries_per_minute", "role_queries_per_minute", "rows_per_hour", "max_cost"], NEVER_REACHED)
+EVERY_LIMIT = dict.fromkeys(
+    ["queries_per_minute", "role_queries_per_minute", "rows_per_hour", "max_cost"], NEVER_REACHED)
 MARKER = "pg_backend_pid"
 
 
@@ -19,7 +20,8 @@ MARKER = "pg_backend_pid"
 def server(library: str) -> Iterator[Cluster]:
     """A cluster with one library or none, and the readers `guarded` and `other`."""
     with running_cluster(shared_preload_libraries=library, autovacuum="off", jit="off") as cluster:
-        cluster.sql("CREATE ROLE guarded LOGIN IN ROLE pg_read_all_data; CREATE ROLE other LOGIN IN ROLE pg_read_all_data")
+        for role in ["guarded", "other"]:
+            cluster.sql(f"CREATE ROLE {role} LOGIN IN ROLE pg_read_all_data")
         if library:
             cluster.sql(f"CREATE EXTENSION {library}")
         if library == "copilot_guard":
@@ -35,7 +37,7 @@ def restart_under_callgrind(cluster: Cluster) -> None:
     wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     wrapper.chmod(0o755)
     cluster.stop()
-    cluster.run("pg_ctl", "-D", cluster.data, "-w", "-t", 300, "-l", cluster.home / "server.log", "-p", wrapper, "start")
+    cluster.run("pg_ctl", "-D", cluster.data, "-wt", 300, "-l", cluster.home / "server.log", "-p", wrapper, "start")
 
 
 class Session:

@@ -54,7 +54,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM this WHERE policy -> 'allow_functions' <> '[]'
     UNION ALL
     -- The labels of another database cannot be seen from here.
-    SELECT 'low', 'other_database: the role may connect to it, and the restrictions of this database do not apply there',
+    SELECT 'low', 'other_database: the role may connect to it, and this database''s restrictions do not apply there',
            quote_ident(d.datname), string_agg(DISTINCT coalesce(h.leave, g.fix), ' ')
     FROM this, pg_database d,
          copilot_guard._grants(coalesce(d.datacl, acldefault('d', d.datdba)), d.datdba,

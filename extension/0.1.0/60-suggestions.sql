@@ -88,9 +88,10 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SE
 DECLARE
     shapes text[];
 BEGIN
-    IF sample_rows = 0 OR EXISTS (SELECT FROM pg_foreign_table
-                                  WHERE ftrelid = ANY (relation || ARRAY(SELECT relid FROM pg_partition_tree(relation))))
-    THEN
+    IF sample_rows = 0 OR EXISTS (
+        SELECT FROM pg_foreign_table
+        WHERE ftrelid = ANY (relation || ARRAY(SELECT relid FROM pg_partition_tree(relation)))
+    ) THEN
         RETURN NULL;
     END IF;
     EXECUTE (

@@ -49,12 +49,14 @@ CASES = {
     "observing": (guard('{"mode": "observe"}'), [("observe_mode", ROLE)]),
     "superuser": (f"ALTER ROLE {ROLE} SUPERUSER", [("superuser", ROLE), ("write_privilege", ROLE), READABLE]),
     "preload reset": (f"ALTER ROLE {ROLE} RESET ALL", [("fails_open", ROLE)]),
-    "preload of a look-alike": (f"ALTER ROLE {ROLE} {PRELOAD} 'not_copilot_guard', 'x, copilot_guard'", [("fails_open", ROLE)]),
+    "preload of a look-alike": (
+        f"ALTER ROLE {ROLE} {PRELOAD} 'not_copilot_guard', 'x, copilot_guard'", [("fails_open", ROLE)]),
     "preload by path": (f"ALTER ROLE {ROLE} {PRELOAD} 'auto_explain', '$libdir/copilot_guard'", []),
     "preload emptied in one database": (
         f"ALTER ROLE {ROLE} IN DATABASE postgres {PRELOAD} ''", [("fails_open", f"{ROLE} in database postgres")]),
     "no login": (f"ALTER ROLE {ROLE} NOLOGIN", [("no_login", ROLE)]),
-    "member": (f'GRANT {ROLE} TO {GROUP}; CREATE ROLE "an app" LOGIN IN ROLE {GROUP}', [("unguarded_member", '"an app"')]),
+    "member": (
+        f'GRANT {ROLE} TO {GROUP}; CREATE ROLE "an app" LOGIN IN ROLE {GROUP}', [("unguarded_member", '"an app"')]),
     "guarded member": (f"CREATE ROLE an_app LOGIN IN ROLE {ROLE}; {guard(role='an_app')}", []),
     "limit off": (guard('{"max_rows": null, "max_cost": null}'), [("limit_off", ROLE)]),
     "allow list": (guard('{"allow_functions": ["pg_sleep"]}'), [("allowed_function", ROLE)]),
@@ -72,8 +74,10 @@ CASES = {
         f"""CREATE VIEW hidden AS SELECT id, lower({SECRET}) AS c FROM {TABLE};
             CREATE VIEW {VIEW} AS TABLE hidden; GRANT SELECT ON {VIEW} TO {ROLE}""",
         [("view_exposes_restricted", f"{VIEW}.c")]),
-    "harmless view": (f"CREATE VIEW {VIEW} AS SELECT id FROM {TABLE} WHERE id > 1; GRANT SELECT ON {VIEW} TO {ROLE}", []),
-    "filter": (f"CREATE VIEW {VIEW} AS SELECT id FROM {TABLE} WHERE {SECRET} > ''", [("view_filters_on_restricted", VIEW)]),
+    "harmless view": (
+        f"CREATE VIEW {VIEW} AS SELECT id FROM {TABLE} WHERE id > 1; GRANT SELECT ON {VIEW} TO {ROLE}", []),
+    "filter": (
+        f"CREATE VIEW {VIEW} AS SELECT id FROM {TABLE} WHERE {SECRET} > ''", [("view_filters_on_restricted", VIEW)]),
     "stored grouping": (
         f"CREATE MATERIALIZED VIEW {VIEW} AS SELECT count(*) FROM {TABLE} GROUP BY {SECRET}",
         [("view_filters_on_restricted", VIEW)]),
@@ -109,8 +113,10 @@ def test_a_fix_leaves_the_other_columns_readable(admin):
     admin.execute(f"REVOKE ALL ON SCHEMA {SCHEMA} FROM {ROLE}; GRANT pg_read_all_data TO {ROLE}")
     admin.execute(dict(findings(admin))[READABLE])
     assert admin.execute("""
-        SELECT array_agg(attname::text ORDER BY attnum), has_schema_privilege(%(role)s::regrole, %(schema)s::regnamespace, 'USAGE')
-        FROM pg_attribute WHERE attrelid = %(table)s::regclass AND has_column_privilege(%(role)s::regrole, attrelid, attnum, 'SELECT')
+        SELECT array_agg(attname::text ORDER BY attnum),
+               has_schema_privilege(%(role)s::regrole, %(schema)s::regnamespace, 'USAGE')
+        FROM pg_attribute WHERE attrelid = %(table)s::regclass
+                            AND has_column_privilege(%(role)s::regrole, attrelid, attnum, 'SELECT')
     """, {"role": ROLE, "table": TABLE, "schema": SCHEMA}).fetchone() == (["id", "Open"], True)
 
 

@@ -111,7 +111,7 @@ def rewritten_from(lines, start):
 # The file, what becomes of its lines, and the problem.
 TAMPERING = {
     "edited": (1, lambda old: [*old[:4], old[4].replace(b"model", b"madel"), *old[5:]], "line 5: the line was edited"),
-    "resealed": (1, lambda old: [*old[:4], resealed(old[4], role="x"), *old[5:]], "line 6: the line before this one was"),
+    "resealed": (1, lambda old: [*old[:4], resealed(old[4], role="x"), *old[5:]], "line 6: the line before this"),
     "removed": (1, lambda old: old[:4] + old[5:], r"line 5: event \d+ is missing"),
     "reordered": (1, lambda old: [*old[:4], old[5], old[4], *old[6:]], r"line 5: .* \(the first of 3 problems\)"),
     "repeated": (1, lambda old: old[:5] + old[4:], r"line 6: event \d+ is out of order"),

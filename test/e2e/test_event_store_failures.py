@@ -198,7 +198,8 @@ def test_a_hot_standby_keeps_events_of_its_own():
         primary.settle()
         standby = Store(Cluster())
         try:
-            standby.cluster.run("pg_basebackup", "-d", primary.cluster.url(), "-D", standby.cluster.data, "-RN", "-cfast")
+            standby.cluster.run("pg_basebackup", "-d", primary.cluster.url(), "-D", standby.cluster.data,
+                                "--write-recovery-conf", "--no-sync", "--checkpoint=fast")
             # A backup copies file by file, so its anchor may be newer than its events.
             primary.refuse(1)
             primary.cluster.restart()

@@ -4,17 +4,18 @@ import psycopg
 import pytest
 
 ADMIN_CALLS = [
-    "guard_role('plain_user')", "unguard_role('plain_user')", "restrict_column('t', 'a')", "unrestrict_column('t', 'a')",
-    "add_canary('tripwire')", "remove_canary('tripwire')", "audit('plain_user')", "check_write_privileges('plain_user')",
+    "guard_role('plain_user')", "unguard_role('plain_user')", "restrict_column('t', 'a')",
+    "add_canary('tripwire')", "remove_canary('tripwire')", "audit('plain_user')",
     "suggest_restrictions()", "column_lineage('t', 'plain_user')", "verify_events()", "read_events()",
-    "event_store_status()",
+    "event_store_status()", "unrestrict_column('t', 'a')", "check_write_privileges('plain_user')",
 ]
 FUNCTIONS = "SELECT proname FROM pg_proc WHERE pronamespace = 'copilot_guard'::regnamespace"
 
 
 @pytest.fixture(scope="module")
 def sql(cluster, database):
-    cluster.sql("CREATE ROLE plain_user LOGIN; CREATE TABLE t (a int); ALTER TABLE t OWNER TO plain_user", database=database)
+    cluster.sql("CREATE ROLE plain_user LOGIN; CREATE TABLE t (a int); ALTER TABLE t OWNER TO plain_user",
+                database=database)
     return lambda query, user="postgres": cluster.sql(query, user=user, database=database)
 
 

@@ -22,16 +22,16 @@ def suggested_columns(admin, argument=""):
 def test_names_and_types(admin):
     likely = {
         "email": "text", "EmailAddress": "varchar(80)", "E-Mail": "text", "backup_emails": "text[]", "phone2": "text",
-        "mobile_number": "bigint", "password_hash": "bytea", "apiKey": "uuid", "refresh_token": "text", "ssn": "char(11)",
+        "mobile_number": "bigint", "password_hash": "bytea", "apiKey": "uuid", "refresh_token": "text",
         "card": "text", "iban": "text", "date_of_birth": "date", "last_name": "text", "address_line_1": "text",
-        "admemail1": "text",
+        "admemail1": "text", "ssn": "char(11)",
         "salary": "numeric", "diagnosis": "text", "seen_from": "inet", "contact": "email_address",
     }
     look_alikes = {
-        "id": "int", "name": "text", "email_verified": "boolean", "email_sent_at": "timestamptz", "has_phone": "boolean",
+        "id": "int", "name": "text", "email_verified": "boolean", "email_sent_at": "timestamptz",
         "address_id": "int", "prompt_tokens": "int", "token_type": "text", "hotel": "text", "microphone": "text",
         "description": "text", "ship": "text", "key": "text", "number": "int", "secretary": "text", "emails": "int",
-        "voicemail": "text",
+        "voicemail": "text", "has_phone": "boolean",
     }
     columns = ", ".join(f'"{name}" {kind}' for name, kind in {**likely, **look_alikes}.items())
     admin.execute(f"CREATE DOMAIN email_address AS text; CREATE TABLE things ({columns})")

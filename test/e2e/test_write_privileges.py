@@ -47,7 +47,8 @@ def needs(admin, major):
 
 def test_a_reader_has_no_findings(admin):
     admin.execute(f"GRANT pg_read_all_data, pg_monitor TO {ROLE}; GRANT INSERT ON {TABLE} TO {GROUP}")
-    admin.execute(f"CREATE FUNCTION {SCHEMA}.f() RETURNS int RETURN 1; GRANT EXECUTE ON FUNCTION pg_ls_dir(text) TO {ROLE}")
+    admin.execute(f"CREATE FUNCTION {SCHEMA}.f() RETURNS int RETURN 1")
+    admin.execute(f"GRANT EXECUTE ON FUNCTION pg_ls_dir(text) TO {ROLE}")
     assert findings(admin) == {}
 
 
@@ -60,7 +61,8 @@ GRANTS = [
     ("", f"CREATE ON SCHEMA {SCHEMA}", ("schema", SCHEMA, "CREATE")),
     ("", "CREATE ON TABLESPACE pg_default", ("tablespace", "pg_default", "CREATE")),
     ("", "UPDATE ON pg_class", ("table", "pg_catalog.pg_class", "UPDATE")),
-    ("", "EXECUTE ON FUNCTION lo_export", ("function", "pg_catalog.lo_export(pg_catalog.oid,pg_catalog.text)", "EXECUTE")),
+    ("", "EXECUTE ON FUNCTION lo_export",
+     ("function", "pg_catalog.lo_export(pg_catalog.oid,pg_catalog.text)", "EXECUTE")),
     (f"CREATE VIEW v AS TABLE {TABLE}", "DELETE ON v", ("view", "public.v", "DELETE")),
     ("SELECT lo_create(4711)", "UPDATE ON LARGE OBJECT 4711", ("large object", "4711", "UPDATE")),
     ("CREATE FOREIGN DATA WRAPPER w", "USAGE ON FOREIGN DATA WRAPPER w", ("foreign-data wrapper", "w", "USAGE")),
@@ -82,7 +84,8 @@ def test_grants(admin, grantee, via):
 
 def test_create_and_temp_in_the_database(admin, database):
     admin.execute(f"GRANT TEMP ON DATABASE {database} TO PUBLIC; GRANT CREATE ON DATABASE {database} TO {ROLE}")
-    assert_found_and_fixed(admin, [("database", database, "TEMPORARY", "PUBLIC"), ("database", database, "CREATE", "direct")])
+    assert_found_and_fixed(admin, [("database", database, "TEMPORARY", "PUBLIC"),
+                                   ("database", database, "CREATE", "direct")])
 
 
 def test_privileges_that_public_has_without_any_grant(cluster):
@@ -141,7 +144,8 @@ def test_a_function_that_changes_hands_does_not_gain_rights(admin):
 
 def test_the_owner_of_the_database_holds_what_pg_database_owner_does(admin, database):
     admin.execute(f"ALTER DATABASE {database} OWNER TO {ROLE}; ALTER SCHEMA public OWNER TO pg_database_owner")
-    assert_found_and_fixed(admin, [("database", database, "OWNER", "direct"), ("schema", "public", "OWNER", "pg_database_owner")])
+    assert_found_and_fixed(admin, [("database", database, "OWNER", "direct"),
+                                   ("schema", "public", "OWNER", "pg_database_owner")])
 
 
 @pytest.mark.parametrize("holder, via", [(ROLE, "direct"), (GROUP, GROUP)])

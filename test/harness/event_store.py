@@ -31,7 +31,8 @@ class Store:
 
     def settle(self):
         """Waits until every event is written or recorded as lost."""
-        wait_until(lambda: self.status("worker_pid > 0 AND queued_bytes = 0 AND unrecorded_lost = 0 AND problem IS NULL"))
+        settled = "worker_pid > 0 AND queued_bytes = 0 AND unrecorded_lost = 0 AND problem IS NULL"
+        wait_until(lambda: self.status(settled))
 
     def refused_and_lost(self):
         return self.cluster.sql("""
