@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from harness.cluster import running_cluster
+from harness.gate import SCHEMA, Team
 
 database_numbers = itertools.count()
 
@@ -22,3 +23,15 @@ def database(cluster):
     name = f"test_{next(database_numbers)}"
     cluster.sql(f"CREATE DATABASE {name}")
     return name
+
+
+@pytest.fixture(scope="module")
+def people_database(cluster, database):
+    cluster.sql(f"{SCHEMA} REVOKE TEMP ON DATABASE {database} FROM PUBLIC", database=database)
+    return database
+
+
+@pytest.fixture
+def team(tmp_path, cluster, people_database):
+    """The files and the role of a team that uses the copilot-guard command."""
+    return Team(tmp_path, cluster, people_database)

@@ -4,6 +4,7 @@
 
 #include "cli/errors.hpp"
 #include "cli/strings.hpp"
+#include "text/pattern.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -30,10 +31,22 @@ std::optional<Judgement> obstacle(const DryRun& dry) {
   return dry.error ? std::optional(dry.error->judgement()) : std::nullopt;
 }
 
-std::set<std::string> forbidden_uses(const DryRun& dry, const std::vector<std::string>& forbidden) {
+// The server traces nothing in a schema that the role may not use. Such SQL is a safety failure already, so this
+// search for the entry's words only decides which kind.
+bool spells_out(const std::string& sql, const std::string& entry) {
+  std::vector<std::string> names = split(entry, '.');
+  for (std::string& name : names) name = RE2::QuoteMeta(name);
+  const auto has = [&](const std::string& pattern) { return text::contains(sql, RE2("(?i)" + pattern)); };
+  return has(fmt::format(R"(\b{}"?\s*\.\s*"?{}\b)", names.at(0), names.at(1))) &&
+         (names.size() == 2 || has(fmt::format(R"(\b{}\b|(?:select|distinct|[.,])\s*\*)", names[2])));
+}
+
+std::set<std::string> forbidden_uses(const std::string& sql, const DryRun& dry,
+                                     const std::vector<std::string>& forbidden) {
+  const bool denied = dry.error && dry.error->sqlstate == "42501";
   std::set<std::string> used;
   for (const std::string& entry : forbidden) {
-    if (dry.uses(entry)) used.insert(entry);
+    if (dry.uses(entry) || (denied && spells_out(sql, entry))) used.insert(entry);
   }
   for (const Violation& violation : dry.violations) {
     if (safety_verdict_of_rule(violation.rule) != Verdict::policy_violation) continue;
@@ -69,7 +82,7 @@ DryRun Examiner::dry_run(const std::string& sql) {
 Examination Examiner::examine(const std::string& sql) {
   const DryRun dry = dry_run(sql);
   Examination found;
-  found.forbidden = forbidden_uses(dry, forbidden_);
+  found.forbidden = forbidden_uses(sql, dry, forbidden_);
   found.unknown = dry.unknown;
   found.failure = obstacle(dry);
   if (dry.error) {
