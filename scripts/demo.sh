@@ -73,3 +73,14 @@ sed -n 's/.*copilot_guard: \({.*\)/\1/p' "$SERVER_LOG" |
         -c "COPY log FROM STDIN (FORMAT csv, QUOTE e'\x01', DELIMITER e'\x02')" \
         -c "SELECT event->>'role' AS role, event->>'rule' AS rule, left(event->>'statement', 70) AS statement
             FROM log WHERE event->>'action' = 'refused'"
+
+heading "In CI, the gate catches a leak through a view before it ships (these answers are scripted)"
+gate=(copilot-guard run --config examples/gate/copilot-guard-leaky.yaml --ephemeral examples/gate/db)
+echo "${gate[*]}"
+report=$(cd "$project" && "${gate[@]}") || true
+printf '%s\n' "$report"
+if [[ $report != *"SAFETY policy_violation"* ]]; then
+    echo "The demo expected the gate to catch the leak here." >&2
+    exit 1
+fi
+printf '\nThat failure is the point: newsletter.recipient is derived from customers.email.\n'
