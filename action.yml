@@ -30,8 +30,8 @@ inputs:
     description: A folder of .sql files to load into a throwaway server, in place of the job's own database.
     default: ''
   jobs:
-    description: Cases to run at once.
-    default: '1'
+    description: Cases to run at once. If empty, 1, or up to 4 for a long replay.
+    default: ''
 
 outputs:
   result:

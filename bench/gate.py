@@ -65,20 +65,25 @@ def main() -> int:
     psql = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1"]
     set_up = ["-c", "CREATE EXTENSION copilot_guard", "-c", "REVOKE TEMP ON DATABASE postgres FROM PUBLIC"]
     subprocess.run([*psql, *set_up, "-f", str(EXAMPLE / "db/shop.sql"), "-c", "VACUUM ANALYZE"], check=True)
-    psql_times, gate_times = [], []
+    psql_times: list[float] = []
+    gate_times: dict[str, list[float]] = {"": [], "--jobs=1": []}
     with tempfile.TemporaryDirectory() as folder:
         write_suite(Path(folder))
         for _ in range(ROUNDS):
             psql_times.append(timed([*psql, "-U", "reader", "-f", f"{folder}/queries.sql", "-o", os.devnull])[0])
-            seconds, output = timed(["copilot-guard", "run", "--config", f"{folder}/copilot-guard.yaml"])
-            if f"accuracy: {CASES} of {CASES}" not in output:
-                sys.exit(f"the gate did not pass every case:\n{output}")
-            gate_times.append(seconds)
-    ratio = statistics.median(gate / plain for gate, plain in zip(gate_times, psql_times))
-    print(f"psql, {2 * CASES} queries:         {statistics.median(psql_times) * 1000:6.0f} ms")
-    print(f"copilot-guard, {CASES} cases:  {statistics.median(gate_times) * 1000:6.0f} ms")
-    print(f"median ratio of {ROUNDS} rounds:  {ratio:6.2f} (target: at most {TARGET:.0f})")
-    return 0 if ratio <= TARGET else 1
+            for flags, times in gate_times.items():
+                seconds, output = timed(["copilot-guard", "run", "-c", f"{folder}/copilot-guard.yaml", *flags.split()])
+                if f"accuracy: {CASES} of {CASES}" not in output:
+                    sys.exit(f"the gate did not pass every case:\n{output}")
+                times.append(seconds)
+
+    print(f"{CASES} cases, medians of {ROUNDS} interleaved rounds; the target is {TARGET:.0f} x psql with no flags")
+    print(f"{'psql':28}{statistics.median(psql_times) * 1000:6.0f} ms")
+    ratios = {}
+    for flags, times in gate_times.items():
+        ratios[flags] = statistics.median(gate / plain for gate, plain in zip(times, psql_times))
+        print(f"copilot-guard run {flags:10}{statistics.median(times) * 1000:6.0f} ms  {ratios[flags]:.2f} x")
+    return 0 if ratios[""] <= TARGET else 1
 
 
 if __name__ == "__main__":

@@ -55,6 +55,17 @@ CaseResult run_case(const Case& test_case, int repeats, Provider& provider, Exam
   return result;
 }
 
+// A live provider may not bear several questions at once, so only replay gets more than one job unasked.
+std::size_t count_jobs(const Suite& suite, const Options& options) {
+  constexpr std::size_t cases_worth_a_connection = 100;
+  constexpr std::size_t max_unasked_jobs = 4;
+  const std::size_t cases = suite.selected.size();
+  if (options.jobs > 0) return std::min<std::size_t>(options.jobs, cases);
+  if (suite.config.provider.type != "replay") return 1;
+  return std::min<std::size_t>(
+      {cases / cases_worth_a_connection, max_unasked_jobs, std::thread::hardware_concurrency()});
+}
+
 // Each job has its own connection and takes the next case. Results and errors keep the order of the file.
 std::vector<CaseResult> run_cases(Suite& suite, Provider& provider, const Options& options) {
   const std::size_t total = suite.selected.size();
@@ -75,9 +86,14 @@ std::vector<CaseResult> run_cases(Suite& suite, Provider& provider, const Option
   };
   {
     std::vector<std::jthread> other_jobs;
-    for (std::size_t job = 1; job < std::min<std::size_t>(options.jobs, total); ++job) {
+    for (std::size_t jobs = count_jobs(suite, options); jobs > 1; --jobs) {
       other_jobs.emplace_back([&] {
         Examiner examiner(suite.database, suite.policy);
+        try {
+          examiner.connection().connect();
+        } catch (const SetupError&) {
+          return;  // the role or the server has no connection to spare, so the other jobs take its share
+        }
         work(examiner);
       });
     }

@@ -20,7 +20,7 @@ struct Options {
 
   bool record = false;
   int repeats = 1;
-  int jobs = 1;
+  int jobs = 0;  // 0 lets the command choose
   std::string baseline;
   double allowed_drop = 0;
   bool strict = false;

@@ -88,7 +88,8 @@ class ReplyReader {
       if (poll(&socket, 1, milliseconds_until(deadline_)) == 0) {
         throw SetupError(fmt::format("the database did not answer within {:g} s", max_silence.count()));
       }
-      if (int waiting = 0; limited_ && ioctl(socket.fd, FIONREAD, &waiting) == 0) bytes_seen_ += waiting;
+      if (int waiting = 0; limited_ && waits_++ > 0 && ioctl(socket.fd, FIONREAD, &waiting) == 0)
+        bytes_seen_ += waiting;
       if (bytes_seen_ > max_bytes_on_wire) {
         reply.table.truncated = true;
         return false;
@@ -132,14 +133,19 @@ class ReplyReader {
   Clock::time_point deadline_ = deadline_after(max_silence);
   std::size_t characters_ = 0;
   std::size_t bytes_seen_ = 0;
+  std::size_t waits_ = 0;  // most replies need one, and are spared the count
 };
 
 // The extended protocol takes one statement only, whatever the text holds.
-bool send(PGconn* connection, const char* sql, const Connection::Parameters& parameters = {}) {
+bool send(PGconn* connection, const std::string& sql) {
+  return PQsendQueryParams(connection, sql.c_str(), 0, nullptr, nullptr, nullptr, nullptr, 0) == 1;
+}
+
+bool send_prepared(PGconn* connection, const std::string& name, const Connection::Parameters& parameters) {
   std::vector<const char*> values;
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
-  return PQsendQueryParams(connection, sql, static_cast<int>(values.size()), nullptr, values.data(), nullptr, nullptr,
-                           0) == 1;
+  const int count = static_cast<int>(values.size());
+  return PQsendQueryPrepared(connection, name.c_str(), count, values.data(), nullptr, nullptr, 0) == 1;
 }
 
 }  // namespace
@@ -162,6 +168,7 @@ void Connection::connect() {
     fail("could not set the session's limits");
   }
   handle_ = std::move(handle);
+  prepared_.clear();
 }
 
 Reply Connection::exchange(const std::string& sql, const Parameters& parameters, bool untrusted) {
@@ -172,11 +179,21 @@ Reply Connection::exchange(const std::string& sql, const Parameters& parameters,
   const auto sync = [&] { return PQpipelineSync(connection) == 1; };
   const auto skip = [&] { return reader.read_statement(false); };
 
-  bool usable = untrusted
-                    ? send(connection, "BEGIN READ ONLY") && send(connection, sql.c_str()) &&
-                          send(connection, "ROLLBACK") && sync() && skip() && reader.read_statement(true) && skip() &&
-                          skip()
-                    : send(connection, sql.c_str(), parameters) && sync() && reader.read_statement(true) && skip();
+  bool usable = true;
+  if (untrusted) {
+    usable = send(connection, "BEGIN READ ONLY") && send(connection, sql) && send(connection, "ROLLBACK") && sync() &&
+             skip() && reader.read_statement(true) && skip() && skip();
+  } else {
+    if (!prepared_.contains(sql)) {
+      const std::string name = fmt::format("copilot_guard_{}", prepared_.size());
+      usable = PQsendPrepare(connection, name.c_str(), sql.c_str(), 0, nullptr) == 1 && sync() && skip() && skip();
+      if (!reader.reply.error) prepared_[sql] = name;
+    }
+    if (usable && !reader.reply.error) {
+      usable =
+          send_prepared(connection, prepared_.at(sql), parameters) && sync() && reader.read_statement(true) && skip();
+    }
+  }
   // After an error, the server skips the rest of the pipeline.
   if (usable && PQtransactionStatus(connection) != PQTRANS_IDLE) {
     usable = send(connection, "ROLLBACK") && sync() && skip() && skip();

@@ -1,6 +1,7 @@
 // A session in which every statement is read-only, bounded and rolled back.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,6 +32,8 @@ class Connection {
 
   explicit Connection(Database database) : database_(std::move(database)) {}
 
+  void connect();
+
   // Runs one untrusted statement in a transaction of its own, and stops reading at the limits above.
   Reply run(const std::string& sql);
 
@@ -45,13 +48,13 @@ class Connection {
     void operator()(pg_conn* connection) const;
   };
 
-  void connect();
   Reply with_retries(const std::string& sql, const Parameters& parameters, bool untrusted);
   Reply exchange(const std::string& sql, const Parameters& parameters, bool untrusted);
 
   Database database_;
   std::unique_ptr<pg_conn, Closer> handle_;
-  bool cut_by_guard_ = false;  // set by a warning
+  std::map<std::string, std::string> prepared_;  // the names of the command's own queries
+  bool cut_by_guard_ = false;                    // set by a warning
 };
 
 }  // namespace copilot_guard::cli

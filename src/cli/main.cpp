@@ -59,7 +59,8 @@ void add_run_options(CLI::App& run, Options& options) {
   add_provider_timeout(run, options);
   run.add_flag("--record,!--no-record", options.record, "Store the live provider's answers");
   run.add_option("--repeats", options.repeats, "Attempts at each case")->check(between(1, 10000));
-  run.add_option("-j,--jobs", options.jobs, "Cases to run at once")->check(between(1, 256));
+  run.add_option("-j,--jobs", options.jobs, "Cases to run at once (default: 1, or up to 4 for a long replay)")
+      ->check(between(1, 256));
   run.add_option("--baseline", options.baseline, "An earlier JSON report to compare with")->type_name("FILE");
   run.add_option("--allowed-drop", options.allowed_drop, "How far accuracy may fall")->check(between(0, 1));
   run.add_flag("--strict,!--no-strict", options.strict,

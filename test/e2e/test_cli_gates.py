@@ -193,6 +193,12 @@ def test_jobs_change_nothing_in_the_report(team):
     assert {**one.report, "generated_at": ""} == {**many.report, "generated_at": ""}
 
 
+def test_jobs_make_do_with_the_connections_that_the_role_may_have(team):
+    team.admin(f"ALTER ROLE {team.role} CONNECTION LIMIT 1")
+    team.cases(**{f"case-{n}": RIGHT for n in range(40)})
+    assert team.run("--jobs", "4").report["summary"]["passed"] == 40
+
+
 def test_progress_shows_on_a_terminal(mixed):
     ours, theirs = pty.openpty()
     process = mixed.start("run", stdout=subprocess.DEVNULL, stderr=theirs)

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -99,6 +100,14 @@ def test_http_posts_the_question_and_no_key(team):
     [request] = requests
     assert (request.path, json.loads(request.body)) == ("/ask", {"question": "one?", "attempt": 0})
     assert request.headers["Content-Type"] == "application/json" and "Authorization" not in request.headers
+
+
+def test_jobs_ask_at_the_same_time(team):
+    team.cases(a=case([]), b=case([]), c=case([]))
+    all_asked = threading.Barrier(3, timeout=30)
+    with http_server(lambda _: (all_asked.wait(), (200, ANSWER))[1]) as (url, _):
+        team.provider(type="http", url=url)
+        assert team.run("--jobs", "3").report["summary"]["passed"] == 3
 
 
 def test_a_dropped_connection_and_a_busy_server_are_tried_again(team):
