@@ -23,7 +23,7 @@ include $(PGXS)
 CXX = c++
 OPTIMIZE ?= -O2 -g
 GUARD_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra $(if $(CI)$(WERROR),-Werror) -fPIC -fvisibility=hidden \
-    -fvisibility-inlines-hidden -fno-strict-aliasing -fwrapv -fstack-protector-strong -Isrc -MMD -MP $(SANITIZE)
+    -fvisibility-inlines-hidden -fno-strict-aliasing -fwrapv -fno-plt -fstack-protector-strong -Isrc -MMD -MP $(SANITIZE)
 SERVER_CXXFLAGS = -Wno-register -D_GNU_SOURCE -isystem $(includedir_server) -idirafter src/pg/shims \
     -idirafter $(includedir)
 override LINK.shared = $(CXX) -shared $(SANITIZE)

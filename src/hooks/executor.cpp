@@ -7,7 +7,7 @@
 #include "limits/read_only.hpp"
 #include "limits/result.hpp"
 #include "pg/hook_signatures.hpp"
-#include "pg/nodes.hpp"
+#include "pg/plans.hpp"
 #include "rules/cost.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
@@ -44,13 +44,13 @@ std::optional<rules::Verdict> judge_prepared_statement(const policy::Guard& guar
 }
 
 rules::Verdict verdict_on(const policy::Guard& guard, const QueryDesc* query) {
-  std::optional<Stamp> stamp = read_stamp(query->plannedstmt);
-  if (stamp && stamp->current) return std::move(stamp->verdict);
+  const StampAge age = stamp_age(query->plannedstmt);
+  if (age == StampAge::current) return read_stamp(query->plannedstmt);
   // A plan made without the guard may have user functions inlined, whose bodies were never judged.
-  if (stamp || query->plannedstmt->invalItems == NIL) {
+  if (age == StampAge::old || query->plannedstmt->invalItems == NIL) {
     if (auto verdict = judge_prepared_statement(guard, query)) return std::move(*verdict);
   }
-  if (stamp) return std::move(stamp->verdict);
+  if (age == StampAge::old) return read_stamp(query->plannedstmt);
   return {.violations = {{rules::Rule::statement_not_allowed, "",
                           "the query was planned before this role was guarded; send it again"}},
           .kind = QueryKind::data};
@@ -132,9 +132,10 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   if (is_plan_of_active_portal(query) && ActivePortal->queryDesc == query) {
     ledger = limits::ledger_of(ActivePortal);
     // The app's own held cursor is run to its end at COMMIT, into a store that the guarded role cannot read.
-    const bool being_held = query->dest->mydest == DestTuplestore && ActivePortal->holdStore != nullptr;
+    const bool being_held = ActivePortal->holdStore != nullptr;
     if (ledger == nullptr && being_held) return pg::call(run);
     if (ledger == nullptr) events::report(*guard, limits::cursor_from_before_guard(ActivePortal->name));
+    if (being_held) ledger->held_under_pins = limits::pinned_values_digest(*guard->policy);
   }
   if (session.nested() || IsParallelWorker()) return run_nested(*guard, run);
 
@@ -144,8 +145,8 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
     limits::resume_runtime(*ledger);
     // With a bound, a sort keeps only the rows that can be sent. A portal read in steps may skip rows, so it gets none.
     const policy::Limit cap = limits::row_cap(*guard->policy, ledger->kind);
-    if (cap && count == 0 && ActivePortal->atStart && !guard->policy->observe &&
-        (ActivePortal->cursorOptions & (CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)) == 0) {
+    if (cap && count == 0 && pg::has_children(query->plannedstmt->planTree) && ActivePortal->atStart &&
+        !guard->policy->observe && (ActivePortal->cursorOptions & (CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)) == 0) {
       pg::call([&] { ExecSetTupleBound(*cap + 1, query->planstate); });
     }
     limits::CountingReceiver receiver(query->dest, *guard, *ledger);
@@ -157,15 +158,20 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   limits::check_statement_did_not_write(*guard);
 }
 
+// Apart from its hook, so that other roles do not pay for the closure.
+[[gnu::noinline]] void enter_run_guarded(EXECUTOR_RUN_PARAMETERS) {
+  pg::enter([&] { run_guarded(EXECUTOR_RUN_ARGUMENTS); });
+}
+
 void on_start(QueryDesc* query, int flags) {
   notice_policy_changes();
   if (policy::plainly_unguarded()) return next_start(query, flags);
-  pg::enter([&] { start_guarded(query, flags); });
+  pg::enter([=] { start_guarded(query, flags); });
 }
 
 void on_run(EXECUTOR_RUN_PARAMETERS) {
   if (policy::plainly_unguarded()) return next_run(EXECUTOR_RUN_ARGUMENTS);
-  pg::enter([&] { run_guarded(EXECUTOR_RUN_ARGUMENTS); });
+  enter_run_guarded(EXECUTOR_RUN_ARGUMENTS);
 }
 
 }  // namespace

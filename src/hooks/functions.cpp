@@ -44,7 +44,7 @@ void judge_execution(Oid function) {
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
-  if (access == OAT_FUNCTION_EXECUTE && !policy::plainly_unguarded()) pg::enter([&] { judge_execution(object); });
+  if (access == OAT_FUNCTION_EXECUTE && !policy::plainly_unguarded()) pg::enter([=] { judge_execution(object); });
   if (previous_access_hook != nullptr) previous_access_hook(access, catalog, object, column, argument);
 }
 

@@ -50,6 +50,14 @@ void on_label(const ObjectAddress* object, const char* label) {
 }  // namespace
 
 void change_policy(std::string_view object, std::string_view change) {
+  static bool follows_transactions = false;
+  if (!follows_transactions) {
+    pg::call([] {
+      RegisterXactCallback(on_transaction_event, nullptr);
+      RegisterSubXactCallback(on_subtransaction_event, nullptr);
+    });
+    follows_transactions = true;
+  }
   policy::announce_policy_change();
   const events::Occurrence occurrence{events::Action::policy_changed, change, "info", object,
                                       events::current_statement()};
@@ -57,11 +65,7 @@ void change_policy(std::string_view object, std::string_view change) {
 }
 
 void install_label_provider() {
-  pg::call([] {
-    register_label_provider(policy::kProvider, on_label);
-    RegisterXactCallback(on_transaction_event, nullptr);
-    RegisterSubXactCallback(on_subtransaction_event, nullptr);
-  });
+  pg::call([] { register_label_provider(policy::kProvider, on_label); });
 }
 
 }  // namespace copilot_guard::hooks

@@ -61,7 +61,7 @@ void judge_parsed(const ParseState* state, const Query* query) {
 
 void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
   notice_policy_changes();
-  if (!policy::plainly_unguarded()) pg::enter([&] { judge_parsed(state, query); });
+  if (!policy::plainly_unguarded()) pg::enter([=] { judge_parsed(state, query); });
   if (previous_hook != nullptr) previous_hook(state, query, jumble);
 }
 

@@ -9,13 +9,20 @@
 namespace copilot_guard::hooks {
 namespace {
 
-// The stamp is a plan dependency on a cache that does not exist, which the server copies with the plan and ignores.
-constexpr int kVerdictCache = -0x6775;
-constexpr int kViolationCache = kVerdictCache - 1;
+// The verdict sits in bits of jitFlags that the server copies with the plan and ignores, so it allocates nothing.
+constexpr int kJudged = 1 << 8;
+constexpr int kSetsPin = 1 << 9;
+constexpr int kKindShift = 10;
+constexpr int kKindMask = 3;
+constexpr int kGenerationShift = 12;
+constexpr int kGenerationMask = (1 << 19) - 1;
 
-constexpr std::uint32_t kKindMask = 3;
-constexpr std::uint32_t kSetsPin = 4;
-constexpr std::uint32_t kGenerationShift = 3;
+// Each violation is a dependency of the plan on a cache that does not exist.
+constexpr int kViolationCache = -0x6775;
+
+int current_generation() {
+  return static_cast<int>(policy::session.generation & kGenerationMask);
+}
 
 // A stamp holds a violation's rule and its number here. An old one is forgotten, and only its rule is then known.
 constexpr std::size_t kMostRemembered = 1024;
@@ -42,34 +49,34 @@ rules::Violation violation_for(std::uint32_t code) {
   return {rule, "", "SQL inside a function of the query breaks this rule; rewrite the query without that function"};
 }
 
-void add_item(PlannedStmt* plan, int cache, std::uint32_t value) {
-  pg::call([&] {
-    auto* item = static_cast<PlanInvalItem*>(palloc(sizeof(PlanInvalItem)));
-    *item = {T_PlanInvalItem, cache, value};
-    plan->invalItems = lappend(plan->invalItems, item);
-  });
-}
-
 }  // namespace
 
 void write_stamp(PlannedStmt* plan, const rules::Verdict& verdict) {
-  for (const rules::Violation& violation : verdict.violations) add_item(plan, kViolationCache, code_for(violation));
-  add_item(plan, kVerdictCache,
-           policy::session.generation << kGenerationShift | (verdict.sets_pin ? kSetsPin : 0) |
-               static_cast<std::uint32_t>(verdict.kind));
+  for (const rules::Violation& violation : verdict.violations) {
+    const std::uint32_t code = code_for(violation);
+    pg::call([&] {
+      auto* item = static_cast<PlanInvalItem*>(palloc(sizeof(PlanInvalItem)));
+      *item = {T_PlanInvalItem, kViolationCache, code};
+      plan->invalItems = lappend(plan->invalItems, item);
+    });
+  }
+  plan->jitFlags |= kJudged | (verdict.sets_pin ? kSetsPin : 0) | static_cast<int>(verdict.kind) << kKindShift |
+                    current_generation() << kGenerationShift;
 }
 
-std::optional<Stamp> read_stamp(const PlannedStmt* plan) {
-  Stamp stamp;
+StampAge stamp_age(const PlannedStmt* plan) {
+  if ((plan->jitFlags & kJudged) == 0) return StampAge::missing;
+  return (plan->jitFlags >> kGenerationShift) == current_generation() ? StampAge::current : StampAge::old;
+}
+
+rules::Verdict read_stamp(const PlannedStmt* plan) {
+  rules::Verdict verdict;
+  verdict.kind = static_cast<rules::QueryKind>(plan->jitFlags >> kKindShift & kKindMask);
+  verdict.sets_pin = (plan->jitFlags & kSetsPin) != 0;
   for (const auto* item : pg::each<PlanInvalItem>(plan->invalItems)) {
-    if (item->cacheId == kViolationCache) stamp.verdict.violations.push_back(violation_for(item->hashValue));
-    if (item->cacheId != kVerdictCache) continue;
-    stamp.verdict.kind = static_cast<rules::QueryKind>(item->hashValue & kKindMask);
-    stamp.verdict.sets_pin = (item->hashValue & kSetsPin) != 0;
-    stamp.current = (item->hashValue ^ policy::session.generation << kGenerationShift) >> kGenerationShift == 0;
-    return stamp;
+    if (item->cacheId == kViolationCache) verdict.violations.push_back(violation_for(item->hashValue));
   }
-  return std::nullopt;
+  return verdict;
 }
 
 }  // namespace copilot_guard::hooks

@@ -1,8 +1,6 @@
 // A cached plan reaches only the executor, so the planner hook writes its verdict into the plan itself.
 #pragma once
 
-#include <optional>
-
 #include "rules/judge.hpp"
 
 extern "C" {
@@ -11,16 +9,13 @@ extern "C" {
 
 namespace copilot_guard::hooks {
 
-struct Stamp {
-  // Its violations were let through when the plan was made: in observe mode, or inside a trusted function.
-  rules::Verdict verdict;
-  // Made under the guard that is in force now.
-  bool current = false;
-};
-
 void write_stamp(PlannedStmt* plan, const rules::Verdict& verdict);
 
-// Empty if the plan was never judged.
-std::optional<Stamp> read_stamp(const PlannedStmt* plan);
+// An old stamp was made under an earlier guard or policy.
+enum class StampAge { missing, old, current };
+StampAge stamp_age(const PlannedStmt* plan);
+
+// Any violations were let through when the plan was made: in observe mode, or inside a trusted function.
+rules::Verdict read_stamp(const PlannedStmt* plan);
 
 }  // namespace copilot_guard::hooks

@@ -32,9 +32,14 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
   return planned;
 }
 
-PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if (policy::plainly_unguarded()) return next_planner(query, text, options, parameters);
+// Apart from its hook, so that other roles do not pay for the closure.
+[[gnu::noinline]] PlannedStmt* enter_plan_guarded(Query* query, const char* text, int options,
+                                                  ParamListInfo parameters) {
   return pg::enter([&] { return plan_guarded(query, text, options, parameters); });
+}
+
+PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  return (policy::plainly_unguarded() ? next_planner : enter_plan_guarded)(query, text, options, parameters);
 }
 
 }  // namespace

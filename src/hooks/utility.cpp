@@ -99,6 +99,12 @@ void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetc
   if (cursor != nullptr && (ledger == nullptr || ledger->role != guard.role)) {
     events::report(guard, limits::cursor_from_before_guard(fetch->portalname));
   }
+  if (ledger != nullptr && cursor->holdStore != nullptr &&
+      ledger->held_under_pins != limits::pinned_values_digest(*guard.policy)) {
+    events::report(guard, rules::Violation{rules::Rule::statement_not_allowed, fetch->portalname,
+                                           "cursor " + rules::in_quotes(fetch->portalname) +
+                                               " was filled under other pinned settings; send a SELECT query instead"});
+  }
   if (ledger == nullptr || session.nested()) return utility.run();
   limits::resume_runtime(*ledger);
   if (rows_go_to_client(utility)) {

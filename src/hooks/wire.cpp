@@ -33,7 +33,7 @@ std::size_t notice_bytes = 0;
 const PQcommMethods* next_methods;
 PQcommMethods our_methods;
 
-bool notice_may_pass(const policy::Guard& guard, std::string_view notice) noexcept {
+[[gnu::noinline]] bool notice_may_pass(const policy::Guard& guard, std::string_view notice) noexcept {
   if (guard.policy->observe || events::is_warning_client()) return true;
   notice_bytes += notice.size();
   try {
@@ -52,7 +52,7 @@ void end_observed_statement() {
 }
 
 // An error here would be answered with another ReadyForQuery, for ever.
-void end_exchange() noexcept {
+[[gnu::noinline]] void end_exchange() noexcept {
   record_postponed_refusal();
   pg::best_effort([] {
     // With no catalog access, this only notices that SET LOCAL ROLE has ended.
@@ -69,7 +69,7 @@ void end_exchange() noexcept {
 int on_message(char type, const char* body, std::size_t size) {
   if (session.guard) {
     if (type == kDataRow)
-      pg::enter([&] { limits::count_sent_bytes(*session.guard, ActivePortal, size + kMessageHeaderBytes); });
+      pg::enter([=] { limits::count_sent_bytes(*session.guard, ActivePortal, size + kMessageHeaderBytes); });
     if (type == kNotice && !notice_may_pass(*session.guard, {body, size})) return 0;
     if ((type == kCommandComplete || type == kPortalSuspended) && session.guard->policy->observe)
       pg::enter(end_observed_statement);

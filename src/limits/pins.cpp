@@ -50,6 +50,12 @@ void restore_pinned_values() {
   disturbed = false;
 }
 
+std::size_t pinned_values_digest(const policy::Policy& policy) {
+  std::string values = pg::setting_value(rules::kEndUserSetting);
+  for (const std::string& name : policy.pinned_settings) values += '\0' + pg::setting_value(name.c_str());
+  return std::hash<std::string>()(values);
+}
+
 void release_pins() {
   if (!pins.empty()) pins.clear();
   disturbed = false;

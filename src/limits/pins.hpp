@@ -20,4 +20,7 @@ void restore_pinned_values();
 
 void release_pins();
 
+// Stands for the present values of all the role's pinned settings.
+std::size_t pinned_values_digest(const policy::Policy& policy);
+
 }  // namespace copilot_guard::limits

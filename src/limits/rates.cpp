@@ -58,11 +58,14 @@ class Bucket {
     const bool whole_role =
         budget == Budget::role_queries || budget == Budget::role_catalog_queries || budget == Budget::llm_calls;
     // The size is part of the key, so a new limit starts with a full bucket.
-    const std::array<std::uint64_t, 2> parts{std::uint64_t{guard.role} << 8U | static_cast<unsigned>(budget),
-                                             static_cast<std::uint64_t>(size)};
-    key_ = hash(parts.data(), sizeof parts, tables->seed);
+    key_ = (std::uint64_t{murmurhash32(guard.role)} << 32U |
+            murmurhash32(guard.role ^ static_cast<unsigned>(budget) << 28U)) +
+           tables->seed * static_cast<std::uint64_t>(size + 1);
     const std::string_view end_user = whole_role ? "" : events::end_user();
-    if (!end_user.empty()) key_ = hash(end_user.data(), end_user.size(), key_);
+    if (!end_user.empty()) {
+      key_ = hash_bytes_extended(reinterpret_cast<const unsigned char*>(end_user.data()),
+                                 static_cast<int>(end_user.size()), key_);
+    }
     const auto pick = [&](auto& sets) { return &sets[key_ % sets.size()]; };
     set_ = whole_role ? pick(tables->role_minutes)
                       : pick(budget == Budget::rows ? tables->end_user_hours : tables->end_user_minutes);
@@ -83,10 +86,6 @@ class Bucket {
   }
 
  private:
-  static std::uint64_t hash(const void* bytes, std::size_t size, std::uint64_t seed) {
-    return hash_bytes_extended(static_cast<const unsigned char*>(bytes), static_cast<int>(size), seed);
-  }
-
   Rate rate_;
   std::uint64_t key_;
   LockedSet* set_;

@@ -22,8 +22,9 @@ struct Ledger {
   std::int64_t rows;
   std::int64_t bytes;
   std::int64_t runtime;
-  TimestampTz runtime_as_of;  // the message in which `runtime` was last brought up to date
-  const char* fetches_from;   // for the portal of a FETCH, the cursor whose bytes it sends
+  TimestampTz runtime_as_of;    // the message in which `runtime` was last brought up to date
+  std::size_t held_under_pins;  // for a held cursor, which outlives the pins that chose its rows
+  const char* fetches_from;     // for the portal of a FETCH, the cursor whose bytes it sends
 };
 
 Ledger& open_ledger(Portal portal, const policy::Guard& guard, rules::QueryKind kind);

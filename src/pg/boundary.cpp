@@ -10,14 +10,7 @@ extern "C" {
 namespace copilot_guard::pg {
 namespace {
 
-// What is left of an exception once its handler has ended.
-struct Failure {
-  bool pending_in_server = false;
-  int sqlstate = ERRCODE_INTERNAL_ERROR;
-  const char* message = "copilot_guard: unknown internal error";
-  const char* hint = nullptr;
-  const char* detail = nullptr;
-};
+using internal::Failure;
 
 // Copies without raising, since a longjmp must not leave a catch block.
 const char* copy_text(const char* text) {
@@ -26,30 +19,21 @@ const char* copy_text(const char* text) {
   return copy != nullptr ? static_cast<char*>(memcpy(copy, text, size - 1)) : nullptr;
 }
 
-[[gnu::cold]] Failure describe_current_exception() noexcept {
+Failure failure_in_flight() noexcept {
   try {
     throw;
   } catch (const ServerError&) {
-    return {.pending_in_server = true};
+    return {true, 0, nullptr, nullptr, nullptr};
   } catch (const Error& error) {
     return {false, error.sqlstate, copy_text(error.what()), copy_text(error.hint.c_str()),
             copy_text(error.detail.c_str())};
   } catch (const std::bad_alloc&) {
-    return {.sqlstate = ERRCODE_OUT_OF_MEMORY, .message = "out of memory"};
+    return {false, ERRCODE_OUT_OF_MEMORY, "out of memory", nullptr, nullptr};
   } catch (const std::exception& error) {
-    return {.message = "copilot_guard: internal error", .detail = copy_text(error.what())};
+    return {false, ERRCODE_INTERNAL_ERROR, "copilot_guard: internal error", nullptr, copy_text(error.what())};
   } catch (...) {
-    return {};
+    return {false, ERRCODE_INTERNAL_ERROR, "copilot_guard: unknown internal error", nullptr, nullptr};
   }
-}
-
-[[noreturn, gnu::cold]] void raise(const Failure& failure) {
-  if (failure.pending_in_server) PG_RE_THROW();
-  ereport(ERROR, errcode(failure.sqlstate),
-          errmsg_internal("%s", failure.message != nullptr ? failure.message : "out of memory"),
-          failure.detail != nullptr ? errdetail_internal("%s", failure.detail) : 0,
-          failure.hint != nullptr ? errhint("%s", failure.hint) : 0);
-  pg_unreachable();
 }
 
 // Puts the server's error handling back however the trapped call ends.
@@ -74,15 +58,18 @@ void internal::trap_server_errors(Thunk thunk, void* closure) {
   thunk(closure);
 }
 
-void internal::trap_exceptions(Thunk thunk, void* closure) {
-  Failure failure;
-  try {
-    thunk(closure);
-    return;
-  } catch (...) {
-    failure = describe_current_exception();
-  }
-  raise(failure);
+const Failure& internal::describe_current_exception() noexcept {
+  static Failure latest;
+  return latest = failure_in_flight();
+}
+
+void internal::raise(const Failure& failure) {
+  if (failure.pending_in_server) PG_RE_THROW();
+  ereport(ERROR, errcode(failure.sqlstate),
+          errmsg_internal("%s", failure.message != nullptr ? failure.message : "out of memory"),
+          failure.detail != nullptr ? errdetail_internal("%s", failure.detail) : 0,
+          failure.hint != nullptr ? errhint("%s", failure.hint) : 0);
+  pg_unreachable();
 }
 
 ErrorData* internal::roll_back_after(Thunk thunk, void* closure) {
@@ -92,7 +79,7 @@ ErrorData* internal::roll_back_after(Thunk thunk, void* closure) {
   MemoryContextSwitchTo(memory);
   ErrorData* error = nullptr;
   try {
-    call([&] { trap_exceptions(thunk, closure); });
+    call([&] { enter([&] { thunk(closure); }); });
   } catch (const ServerError&) {
     error = call(CopyErrorData);
     FlushErrorState();

@@ -31,7 +31,18 @@ class Error : public std::runtime_error {
 namespace internal {
 using Thunk = void (*)(void*);
 void trap_server_errors(Thunk thunk, void* closure);
-void trap_exceptions(Thunk thunk, void* closure);
+
+// What is left of an exception once its handler has ended.
+struct Failure {
+  bool pending_in_server;
+  int sqlstate;
+  const char* message;
+  const char* hint;
+  const char* detail;
+};
+[[gnu::cold]] const Failure& describe_current_exception() noexcept;
+[[noreturn, gnu::cold]] void raise(const Failure& failure);
+
 ErrorData* roll_back_after(Thunk thunk, void* closure);
 bool discard_errors(Thunk thunk, void* closure) noexcept;
 
@@ -40,31 +51,34 @@ void invoke(void* closure) {
   (*static_cast<Body*>(closure))();
 }
 
-template <typename Body>
-auto run_under(void (*trap)(Thunk, void*), Body& body) {
-  using Result = decltype(body());
-  if constexpr (std::is_void_v<Result>) {
-    trap(invoke<Body>, &body);
-  } else {
-    static_assert(std::is_trivially_destructible_v<Result>, "only plain data may cross the boundary");
-    Result result{};
-    auto keep_result = [&] { result = body(); };
-    trap(invoke<decltype(keep_result)>, &keep_result);
-    return result;
-  }
-}
 }  // namespace internal
 
 // Calls the server from C++. A server error becomes ServerError.
 template <typename Body>
 auto call(Body body) {
-  return internal::run_under(internal::trap_server_errors, body);
+  using Result = decltype(body());
+  if constexpr (std::is_void_v<Result>) {
+    internal::trap_server_errors(internal::invoke<Body>, &body);
+  } else {
+    static_assert(std::is_trivially_destructible_v<Result>, "only plain data may cross the boundary");
+    Result result{};
+    call([&] { result = body(); });
+    return result;
+  }
 }
 
 // Runs C++ for the server. Any exception becomes a server ERROR, raised after every destructor has run.
+// It is never inlined, so a hook that seldom needs it pays nothing for its frame.
 template <typename Body>
-auto enter(Body body) {
-  return internal::run_under(internal::trap_exceptions, body);
+[[gnu::noinline]] auto enter(Body body) {
+  static_assert(std::is_trivially_destructible_v<Body>, "the error will jump over this closure");
+  const internal::Failure* failure = nullptr;
+  try {
+    return body();
+  } catch (...) {
+    failure = &internal::describe_current_exception();
+  }
+  internal::raise(*failure);
 }
 
 // Runs C++ in a subtransaction that is always rolled back. Returns its error, or null. A cancel is passed on.

@@ -1,5 +1,7 @@
 #include "pg/catalog.hpp"
 
+#include <algorithm>
+
 extern "C" {
 #include "access/htup_details.h"
 #include "access/transam.h"
@@ -11,6 +13,7 @@ extern "C" {
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
 #include "commands/proclang.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -99,6 +102,8 @@ std::optional<FunctionFacts> function_facts(Oid function) {
   facts.security_definer = form->prosecdef;
   facts.returns_set = form->proretset;
   facts.result_type = form->prorettype;
+  facts.takes_internal =
+      std::count(form->proargtypes.values, form->proargtypes.values + form->pronargs, INTERNALOID) > 0;
   if (is_built_in(function)) return facts;
   if (form->prokind == PROKIND_AGGREGATE) {
     facts.aggregate_steps = aggregate_steps(function);

@@ -37,6 +37,7 @@ struct FunctionFacts {
   bool is_immutable = false;
   bool security_definer = false;
   bool returns_set = false;
+  bool takes_internal = false;  // so SQL cannot call it, only the server
   Oid result_type = InvalidOid;
   Oid alias_of = InvalidOid;  // the built-in behind a user's LANGUAGE internal function
   std::vector<Oid> aggregate_steps;

@@ -74,6 +74,15 @@ bool is_known(const Node* node) {
   }
 }
 
+bool is_leaf(const void* node) {
+  return IsA(node, Var) || IsA(node, Const) || IsA(node, Param);
+}
+
+bool visit_leaf(const void* node, ExpressionVisitor& visitor) {
+  if (IsA(node, Var)) visitor.on_node(static_cast<const Node*>(node));
+  return is_leaf(node);
+}
+
 struct CallSite {
   ExpressionVisitor* visitor;
   const Node* node;
@@ -121,13 +130,16 @@ const Node* without_relabeling(const void* expression) {
 }
 
 void walk_expression(const void* expression, ExpressionVisitor& visitor) {
-  if (expression == nullptr) return;
-  auto* node = static_cast<Node*>(const_cast<void*>(expression));
-  if (IsA(node, Var)) {
-    visitor.on_node(node);
-  } else {
-    call([&] { walk(node, &visitor); });
+  if (expression == nullptr || visit_leaf(expression, visitor)) return;
+  // Most conditions compare a column with a constant, and are not worth a trip through the server's walker.
+  const auto* comparison = NODE_AS(OpExpr, expression);
+  if (comparison != nullptr && OidIsValid(comparison->opfuncid) && list_length(comparison->args) == 2 &&
+      is_leaf(linitial(comparison->args)) && is_leaf(lsecond(comparison->args))) {
+    visitor.on_call(comparison->opfuncid, static_cast<const Node*>(expression));
+    for (const auto* argument : each<Node>(comparison->args)) visit_leaf(argument, visitor);
+    return;
   }
+  call([&] { walk(static_cast<Node*>(const_cast<void*>(expression)), &visitor); });
 }
 
 Oid relation_of(const RangeTblEntry* entry) {

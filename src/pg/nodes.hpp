@@ -58,7 +58,8 @@ class ExpressionVisitor {
   ~ExpressionVisitor() = default;
 };
 
-// Shows the visitor every node of an expression and every function it calls. Subqueries are not entered.
+// Shows the visitor the columns, subqueries and window functions of an expression, and every function it calls.
+// Subqueries are not entered.
 void walk_expression(const void* expression, ExpressionVisitor& visitor);
 
 // The table or view that an entry reads, also when the rewriter has replaced a view with its query. Else InvalidOid.

@@ -23,6 +23,12 @@ void for_each_child(const Plan* plan, const Visit& visit) {
   for (const auto* child : each<Plan>(others)) visit(child);
 }
 
+inline bool has_children(const Plan* plan) {
+  bool found = false;
+  for_each_child(plan, [&](const Plan* /*child*/) { found = true; });
+  return found;
+}
+
 // What a leaf of the plan scans, or null for any other node.
 const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* plan);
 

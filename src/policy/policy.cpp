@@ -113,10 +113,11 @@ ListedName::Part name_part(std::string text) {
 }
 
 std::vector<ListedName> read_names(const Json& all, const std::string& key, bool needs_schema) {
-  static const std::string part = R"(("(?:[^"\x00]|"")+"|[\pL_][\pL\pM\pN_$]*))";
-  static const RE2 pattern("(?:" + part + "\\.)?" + part);
   std::vector<ListedName> names;
   for (const std::string& entry : read_strings(all, key)) {
+    // As in SQL, anything outside ASCII is a letter. Most logins never pay for compiling this.
+    static const std::string part = R"(("(?:[^"\x00]|"")+"|(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]|[^\x00-\x7f])*))";
+    static const RE2 pattern("(?:" + part + "\\.)?" + part);
     std::string schema;
     std::string name;
     if (!RE2::FullMatch(entry, pattern, &schema, &name) || (needs_schema && schema.empty())) {
@@ -135,9 +136,9 @@ std::vector<std::string> read_lowercase(const Json& all, const std::string& key)
 }
 
 std::vector<std::string> read_settings(const Json& all, const std::string& key) {
-  static const RE2 pattern(R"([a-z_][a-z0-9_$]*(\.[a-z_][a-z0-9_$]*)*)");
   std::vector<std::string> names = read_lowercase(all, key);
   for (const std::string& name : names) {
+    static const RE2 pattern(R"([a-z_][a-z0-9_$]*(\.[a-z_][a-z0-9_$]*)*)");
     if (!RE2::FullMatch(name, pattern)) reject(key, "a list of setting names like work_mem or app.tenant_id", name);
     if (name == "role" || name == "session_authorization") {
       throw InvalidPolicy("policy key \"" + key + "\" cannot hold \"" + name +

@@ -51,17 +51,16 @@ void replace_guard(GuardPtr guard) {
   change_listener(previous.get());
 }
 
-bool in_trigger() {
+}  // namespace
+
+bool internal::in_trigger() {
   if (session.event_trigger_call > 0) return true;
   // Row triggers need an earlier write, which saves the call in nearly every transaction.
   if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
   return DatumGetInt32(pg::call([] { return DirectFunctionCall1(pg_trigger_depth, 0); })) > 0;
 }
 
-}  // namespace
-
-void refresh_guard() {
-  if (session.current() || (session.guard && session.nested())) return;
+void internal::reload_guard() {
   if (IsTransactionState()) {
     const std::uint64_t version = policy_version;
     replace_guard(find_guard());
@@ -76,11 +75,6 @@ void refresh_guard() {
     session.version = 0;
     replace_guard(nullptr);
   }
-}
-
-GuardPtr active_guard() {
-  refresh_guard();
-  return session.guard && (session.nested() || !in_trigger()) ? session.guard : nullptr;
 }
 
 void on_guard_change(void (*listener)(const Guard* previous)) {

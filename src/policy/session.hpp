@@ -59,11 +59,21 @@ inline bool plainly_unguarded() {
   return !session.guard && session.current();
 }
 
+namespace internal {
+void reload_guard();
+bool in_trigger();
+}  // namespace internal
+
 // Brings session.guard up to date, except inside a guarded statement, which keeps the guard that it began with.
-void refresh_guard();
+inline void refresh_guard() {
+  if (!(session.guard && session.nested()) && !session.current()) internal::reload_guard();
+}
 
 // The guard for the SQL now running. Null also in a trigger, which can only be the app's or the administrator's work.
-GuardPtr active_guard();
+inline GuardPtr active_guard() {
+  refresh_guard();
+  return session.guard && (session.nested() || !internal::in_trigger()) ? session.guard : nullptr;
+}
 
 // Names the function to call after session.guard is replaced. It receives the previous guard.
 void on_guard_change(void (*listener)(const Guard* previous));

@@ -51,7 +51,7 @@ class JoinFinder {
   };
 
   Flow visit(const Plan* plan, double divisor, double loops) {
-    if (plan->lefttree != nullptr) pg::check_interrupts_and_stack();
+    pg::check_interrupts_and_stack();
     if (is_join(plan)) return visit_join(plan, divisor, loops);
     const std::optional<double> gathers = parallel_divisor(plan);
     bool split = plan->parallel_aware;
@@ -158,7 +158,7 @@ bool exceeds(double value, const auto& limit) {
 
 Estimate estimate_plan(const PlannedStmt* statement, ParamListInfo parameters) {
   JoinFinder finder(statement);
-  finder.visit(statement->planTree, 1, 1);
+  if (pg::has_children(statement->planTree)) finder.visit(statement->planTree, 1, 1);
   for (const auto* subplan : pg::each<Plan>(statement->subplans)) {
     if (subplan != nullptr) finder.visit(subplan, 1, 1);
   }

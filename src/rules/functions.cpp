@@ -52,8 +52,8 @@ const char* objection_to(Oid function, const pg::FunctionFacts& facts) {
   if (OidIsValid(facts.alias_of)) return objection_to(facts.alias_of, pg::function_facts(facts.alias_of).value());
   if (facts.security_definer) return "it runs with its owner's rights";
   if (!facts.trusted_language && !is_compiled(facts)) return "it is written in an untrusted language";
-  // A sampling method only picks rows.
-  return facts.is_volatile && facts.result_type != TSM_HANDLEROID ? kSideEffects : nullptr;
+  // Extensions leave the steps of their aggregates and their sampling methods volatile, as nothing ever asks.
+  return facts.is_volatile && !(is_compiled(facts) && facts.takes_internal) ? kSideEffects : nullptr;
 }
 
 Role role_of(Oid function, const pg::FunctionFacts& facts) {
@@ -109,8 +109,7 @@ bool itself_reads_tables(Oid function, std::vector<Oid>& callees) {
 
 }  // namespace
 
-const FunctionProfile& FunctionRules::profile(Oid function) {
-  if (const auto known = profiles_.find(function); known != profiles_.end()) return known->second;
+const FunctionProfile& FunctionRules::learn(Oid function) {
   return profiles_.emplace(function, build_profile(function)).first->second;
 }
 

@@ -32,7 +32,10 @@ class FunctionRules {
   explicit FunctionRules(const policy::Policy& policy) : policy_(policy) {}
 
   // The reference lasts until the next call of forget().
-  const FunctionProfile& profile(Oid function);
+  const FunctionProfile& profile(Oid function) {
+    const auto known = profiles_.find(function);
+    return known != profiles_.end() ? known->second : learn(function);
+  }
 
   // Whether the function's result may hold data that it reads from tables itself.
   bool may_read_tables(Oid function);
@@ -40,6 +43,7 @@ class FunctionRules {
   void forget();
 
  private:
+  const FunctionProfile& learn(Oid function);
   FunctionProfile build_profile(Oid function);
 
   const policy::Policy& policy_;

@@ -95,7 +95,10 @@ Verdict Judge::judge(const Query* query, const Usage& usage, QueryPlace place) {
   for (const Oid relation : usage.relations) judge_relation(lineage_.relation(relation), verdict);
   for (const ColumnUse& use : usage.columns) {
     const RelationLineage& relation = lineage_.relation(use.relation);
-    relation.for_columns(use.number, [&](const ColumnLineage& column) { judge_column(relation, column, verdict); });
+    relation.for_columns(use.number, [&](const ColumnLineage& column) {
+      if (!column.origins.functions.empty()) judge_calls_of_view(relation, column.origins, verdict);
+      if (column.restricted()) refuse_column(relation, column, verdict);
+    });
   }
   if (verdict.kind == QueryKind::bookkeeping && !yields_one_row_from_nothing(query)) verdict.kind = QueryKind::computed;
   return verdict;
@@ -146,7 +149,7 @@ void Judge::judge_relation(const RelationLineage& relation, Verdict& verdict) {
         Violation{Rule::statement_not_allowed, relation.qualified_name,
                   "the guard cannot trace what relation " + in_quotes(relation.name) + " reads; answer without it"});
   }
-  judge_calls_of_view(relation, relation.row_choice, verdict);
+  if (!relation.row_choice.functions.empty()) judge_calls_of_view(relation, relation.row_choice, verdict);
   if (!relation.restricted_by.empty()) {
     add(verdict, Violation{Rule::restricted_relation, relation.qualified_name,
                            "relation " + in_quotes(relation.name) + " is restricted; answer from other tables",
@@ -154,9 +157,8 @@ void Judge::judge_relation(const RelationLineage& relation, Verdict& verdict) {
   }
 }
 
-void Judge::judge_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict) {
-  judge_calls_of_view(relation, column.origins, verdict);
-  if (!column.restricted() || !relation.restricted_by.empty()) return;
+void Judge::refuse_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict) {
+  if (!relation.restricted_by.empty()) return;
   pg::check_interrupts_and_stack();
   const std::string object = relation.qualified_name + "." + column.name;
   if (has_violation(verdict, Rule::restricted_column, object)) return;

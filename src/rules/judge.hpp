@@ -42,7 +42,10 @@ class Judge {
   // nothing from functions() or lineage() across anything that can run SQL.
   static Judge& of(const std::shared_ptr<const policy::Policy>& policy);
 
-  Verdict judge(const Query* query, QueryPlace place) { return judge(query, usage_of_statement(query), place); }
+  Verdict judge(const Query* query, QueryPlace place) {
+    trace_statement(query, latest_usage_);
+    return judge(query, latest_usage_, place);
+  }
   Verdict judge(const Query* query, const Usage& usage, QueryPlace place);
 
   FunctionRules& functions() { return functions_; }
@@ -52,11 +55,12 @@ class Judge {
   void judge_call(const Query* query, const Call& call, QueryPlace place, Verdict& verdict);
   void judge_calls_of_view(const RelationLineage& view, const Origins& origins, Verdict& verdict);
   void judge_relation(const RelationLineage& relation, Verdict& verdict);
-  void judge_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict);
+  static void refuse_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict);
 
   const std::shared_ptr<const policy::Policy> policy_;
   FunctionRules functions_;
   Lineage lineage_;
+  Usage latest_usage_;
   std::uint64_t schema_version_ = 0;
 };
 

@@ -97,8 +97,7 @@ void merge_into(Names& names, const Names& more) {
   sort_distinct(names);
 }
 
-const RelationLineage& Lineage::relation(Oid relation) {
-  if (const auto known = relations_.find(relation); known != relations_.end()) return known->second;
+const RelationLineage& Lineage::learn(Oid relation) {
   pg::check_interrupts_and_stack();
   // CREATE OR REPLACE can tie views into a loop.
   if (!in_progress_.insert(relation).second) return untraceable_relation();

@@ -34,21 +34,18 @@ bool is_bare_reference(const TargetEntry* target) {
 
 // Works from the outside in. Running a query level uses its clauses; a bare column in its select list is followed only
 // once something consumes that output. Each output is followed once, so the work is linear in the size of the tree.
-class Tracer : pg::ExpressionVisitor {
+class Tracer final : pg::ExpressionVisitor {
  public:
   // An output that nothing consumes may still be computed, and an error in it can quote its input.
   enum class UnconsumedOutputs { count, ignore };
 
-  explicit Tracer(UnconsumedOutputs unconsumed) : unconsumed_(unconsumed) {}
-  virtual ~Tracer() = default;
-
-  Usage usage;
+  Tracer(UnconsumedOutputs unconsumed, Usage& usage) : unconsumed_(unconsumed), usage_(usage) {}
 
   void run(const Scope& scope) {
-    pg::check_interrupts_and_stack();
+    if (scope.outer != nullptr) pg::check_interrupts_and_stack();
     const Query* query = scope.query;
-    if (query->commandType != CMD_SELECT || query->hasModifyingCTE) usage.writes = true;
-    if (query->rowMarks != NIL) usage.locks_rows = true;
+    if (query->commandType != CMD_SELECT || query->hasModifyingCTE) usage_.writes = true;
+    if (query->rowMarks != NIL) usage_.locks_rows = true;
     for (const auto* cte : each<CommonTableExpr>(query->cteList)) run_cte(scope, cte);
     for (const auto* entry : each<RangeTblEntry>(query->rtable)) run_entry(scope, entry);
     const FromExpr* from = query->jointree;
@@ -143,8 +140,8 @@ class Tracer : pg::ExpressionVisitor {
   void run_entry(const Scope& scope, const RangeTblEntry* entry) {
     const List* renamed = NIL;
     if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
-      usage.relations.push_back(relation);
-      if (entry->tablesample != nullptr) usage.calls.push_back({entry->tablesample->tsmhandler, nullptr});
+      usage_.relations.push_back(relation);
+      if (entry->tablesample != nullptr) usage_.calls.push_back({entry->tablesample->tsmhandler, nullptr});
       evaluate(scope, entry->tablesample);
     } else if (entry->rtekind == RTE_SUBQUERY) {
       run({entry->subquery, &scope});
@@ -152,7 +149,7 @@ class Tracer : pg::ExpressionVisitor {
       evaluate_row_source(scope, entry);
     } else if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE && entry->rtekind != RTE_RESULT &&
                !pg::renames_expressions(entry, &renamed)) {
-      usage.has_unknown_node = true;
+      usage_.has_unknown_node = true;
     }
   }
 
@@ -207,7 +204,7 @@ class Tracer : pg::ExpressionVisitor {
     const Scope& scope = scope_->levels_up(column->varlevelsup);
     const RangeTblEntry* entry = scope.entry(static_cast<int>(column->varno));
     if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
-      usage.columns.push_back({relation, column->varattno});
+      usage_.columns.push_back({relation, column->varattno});
       return;
     }
     pg::check_interrupts_and_stack();
@@ -223,7 +220,7 @@ class Tracer : pg::ExpressionVisitor {
     } else if (entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC || entry->rtekind == RTE_VALUES) {
       evaluate_row_source(scope, entry);
     } else {
-      usage.has_unknown_node = true;
+      usage_.has_unknown_node = true;
     }
   }
 
@@ -232,7 +229,7 @@ class Tracer : pg::ExpressionVisitor {
       if (strcmp(cte->ctename, name) == 0)
         return consume({reinterpret_cast<const Query*>(cte->ctequery), &owner}, output);
     }
-    usage.has_unknown_node = true;
+    usage_.has_unknown_node = true;
   }
 
   void on_node(const Node* node) override {
@@ -249,35 +246,44 @@ class Tracer : pg::ExpressionVisitor {
     }
   }
 
-  void on_call(Oid function, const Node* node) override { usage.calls.push_back({function, node}); }
-  void on_unknown(const Node* /*node*/) override { usage.has_unknown_node = true; }
+  void on_call(Oid function, const Node* node) override { usage_.calls.push_back({function, node}); }
+  void on_unknown(const Node* /*node*/) override { usage_.has_unknown_node = true; }
 
   const UnconsumedOutputs unconsumed_;
+  Usage& usage_;
   const Scope* scope_ = nullptr;
   std::set<std::pair<const void*, int>> followed_;
 };
 
 }  // namespace
 
-Usage usage_of_statement(const Query* query) {
-  Tracer tracer(Tracer::UnconsumedOutputs::count);
-  tracer.usage.columns.reserve(8);
+void trace_statement(const Query* query, Usage& usage) {
+  usage.relations.clear();
+  usage.columns.clear();
+  usage.calls.clear();
+  usage.writes = usage.locks_rows = usage.has_unknown_node = false;
+  Tracer tracer(Tracer::UnconsumedOutputs::count, usage);
   const Scope top{query, nullptr};
   tracer.run(top);
   tracer.consume_all(top);
-  return std::move(tracer.usage);
+}
+
+Usage usage_of_statement(const Query* query) {
+  Usage usage;
+  trace_statement(query, usage);
+  return usage;
 }
 
 Usage usage_of_output(const Query* query, AttrNumber output) {
-  Tracer tracer(Tracer::UnconsumedOutputs::count);
-  tracer.consume({query, nullptr}, output);
-  return std::move(tracer.usage);
+  Usage usage;
+  Tracer(Tracer::UnconsumedOutputs::count, usage).consume({query, nullptr}, output);
+  return usage;
 }
 
 Usage usage_of_row_choice(const Query* query) {
-  Tracer tracer(Tracer::UnconsumedOutputs::ignore);
-  tracer.run({query, nullptr});
-  return std::move(tracer.usage);
+  Usage usage;
+  Tracer(Tracer::UnconsumedOutputs::ignore, usage).run({query, nullptr});
+  return usage;
 }
 
 Usage usage_of_expression(const Node* expression, Oid table) {
@@ -286,9 +292,9 @@ Usage usage_of_expression(const Node* expression, Oid table) {
   entry.relid = table;
   Query query{};
   query.rtable = pg::call([&] { return lappend(NIL, &entry); });
-  Tracer tracer(Tracer::UnconsumedOutputs::count);
-  tracer.evaluate({&query, nullptr}, expression);
-  return std::move(tracer.usage);
+  Usage usage;
+  Tracer(Tracer::UnconsumedOutputs::count, usage).evaluate({&query, nullptr}, expression);
+  return usage;
 }
 
 }  // namespace copilot_guard::rules

@@ -31,6 +31,8 @@ struct Usage {
 
 // Everything that running the query may evaluate or return.
 Usage usage_of_statement(const Query* query);
+// The same, into lists whose memory is used again.
+void trace_statement(const Query* query, Usage& usage);
 
 // What the values of one output column are computed from.
 Usage usage_of_output(const Query* query, AttrNumber output);
