@@ -1,7 +1,8 @@
 # The server extension, through PGXS. Its sources are all of src/ but src/cli; CMakeLists.txt reads the same folders.
-PG_MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+# Objects are kept apart by minor release, since newer headers can call functions that an older server lacks.
+PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 BUILD ?= build
-SERVER_OBJECTS := $(BUILD)/pg$(PG_MAJOR)
+SERVER_OBJECTS := $(BUILD)/pg$(PG_RELEASE)
 SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
 
 MODULE_big = copilot_guard
