@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: find-server.sh MAJOR
+# Usage: find-server.sh MAJOR [--conda]
 # Prints the pg_config of that PostgreSQL version: the installed one if it has its headers, else conda-forge's.
 set -euo pipefail
 
@@ -10,7 +10,7 @@ if [[ ! $major =~ ^1[4-8]$ ]]; then
 fi
 
 bindir=/usr/lib/postgresql/$major/bin
-if [[ ! -x $bindir/postgres || ! -e /usr/include/postgresql/$major/server/postgres.h ]]; then
+if [[ ${2:-} == --conda || ! -x $bindir/postgres || ! -e /usr/include/postgresql/$major/server/postgres.h ]]; then
     packages=("postgresql=$major")
     if ((major == 18)); then
         packages+=(pgvector)

@@ -61,6 +61,21 @@ missing_packages() {
     done
 }
 
+# Prints the package as apt should be asked for it. Headers newer than the installed server can give a library that
+# does not load there, so they are taken in the server's own version.
+matching_server() {
+    local server=${1/server-dev-/} version
+    version=$(dpkg-query -W -f '${db:Status-Status} ${Version}' "$server" 2>/dev/null | sed -n 's/^installed //p') || true
+    if [[ $server == "$1" || -z $version ]]; then
+        echo "$1"
+    elif apt-cache madison "$1" | grep -F " $version |" >/dev/null; then
+        echo "$1=$version"
+    else
+        echo "$1 is no longer offered in version $version. If the library then fails to load, upgrade $server." >&2
+        echo "$1"
+    fi
+}
+
 release_services() {
     rm -f "$no_main_cluster" "$policy"
     if [[ -e $policy.copilot-guard-saved || -L $policy.copilot-guard-saved ]]; then
@@ -82,11 +97,13 @@ hold_services() {
 
 install_as_root() {
     local apt_install=(apt-get install -y -q --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300)
-    local missing upgraded
+    local missing=() package upgraded
     export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
     umask 022
     apt-get update -qq || echo "Could not refresh every package list; trying with the present ones."
-    mapfile -t missing < <(missing_packages "$@")
+    for package in $(missing_packages "$@"); do
+        missing+=("$(matching_server "$package")")
+    done
     echo "Installing: ${missing[*]}"
 
     upgraded=$(LC_ALL=C "${apt_install[@]}" --simulate "${missing[@]}" | sed -n 's/^Inst \(postgresql-[0-9]\+\) \[.*/\1/p')

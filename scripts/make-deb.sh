@@ -13,6 +13,8 @@ if [[ ! $bindir =~ ^/usr/lib/postgresql/([0-9]+)/bin$ ]]; then
     exit 1
 fi
 major=${BASH_REMATCH[1]}
+# The library may call functions that only this minor release of the server brought.
+headers=$(dpkg-query -W -f '${source:Upstream-Version}' "postgresql-server-dev-$major")
 
 stage=$(mktemp -d -t copilot-guard-deb.XXXXXX)
 trap 'rm -rf "$stage"' EXIT
@@ -45,5 +47,5 @@ mv "$stage/$extension/usr/bin" "$stage/copilot-guard/usr"
 touch "$stage/debian/control"  # dpkg-shlibdeps insists on it
 
 package "$extension" "usr/lib/postgresql/$major/lib/copilot_guard.so" \
-    "confines the PostgreSQL role that runs model-written SQL" "postgresql-$major"
+    "confines the PostgreSQL role that runs model-written SQL" "postgresql-$major (>= $headers)"
 package copilot-guard usr/bin/copilot-guard "CI gate for text-to-SQL, a client of the copilot_guard extension"

@@ -5,8 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if [[ -z ${NEW_PG_CONFIG:-} ]]; then
-    old=$(scripts/find-server.sh "$2")
+    # Both come from one source: a minor release can add to the catalogs what an earlier one of the next major rejects.
     new=$(scripts/find-server.sh "$3")
+    old=$(scripts/find-server.sh "$2" "$([[ $new == /usr/lib/postgresql/* ]] || echo --conda)")
     PG_CONFIG=$old NEW_PG_CONFIG=$new exec scripts/with-private-server.sh scripts/test-upgrade.sh "$@"
 fi
 export OLD_PG_CONFIG=$PG_CONFIG

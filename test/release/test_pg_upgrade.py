@@ -18,8 +18,10 @@ def test_pg_upgrade_carries_policy_and_canaries():
             # The two must agree on checksums, which initdb turns on from version 18.
             for cluster in (old, new):
                 cluster.run("pg_checksums", "--enable", "--no-sync", "-D", cluster.data, check=False)
-            new.run("pg_upgrade", "--no-sync", "-U", "postgres", "-b", old.bindir, "-B", new.bindir,
-                    "-d", old.data, "-D", new.data)
+            upgrade = new.run("pg_upgrade", "--no-sync", "-U", "postgres", "-b", old.bindir, "-B", new.bindir,
+                              "-d", old.data, "-D", new.data, check=False)
+            logs = [path.read_text()[-1000:] for path in new.home.glob("**/pg_upgrade_dump_*.log")]
+            assert upgrade.returncode == 0, "\n".join([upgrade.stdout[-1000:], *logs])
             new.start()
             assert new.sql("SELECT current_setting('server_version_num')::int") > old_version
             assert_policy_is_in_force(new)
