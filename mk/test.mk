@@ -25,7 +25,7 @@ test-mutations: test-packages
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) -m property.mutations
 
 test-sanitize: export BUILD = build/sanitize
-test-sanitize: export OPTIMIZE = -O1 -g
+test-sanitize: export OPTIMIZE = -O0 -g1
 test-sanitize: export SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 test-sanitize: test-packages
 	@$(MAKE) --no-print-directory -j$(JOBS) unit-test
