@@ -5,7 +5,7 @@ import pytest
 
 from harness.cluster import running_cluster
 from harness.migration import EVERY_KIND_OF_POLICY, assert_policy_is_in_force
-from harness.shop import assert_shop_is_guarded, running_shop
+from harness.shop import PROJECT, assert_shop_is_guarded, running_shop
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +69,13 @@ def test_dropping_the_extension_leaves_the_role_guarded_until_it_is_released():
         cluster.configure(shared_preload_libraries="")
         cluster.restart()
         assert cluster.sql("SELECT count(email) FROM customers", user="llm") == [(300,)]
+
+
+def test_the_documented_removal_leaves_nothing_that_needs_the_library():
+    steps = (PROJECT / "docs/deployment.md").read_text().split("## Removing the guard")[1].split("```")[1]
+    with running_shop() as cluster, running_cluster(shared_preload_libraries="") as bare:
+        cluster.sql(EVERY_KIND_OF_POLICY)
+        (cluster.home / "remove.sql").write_text(steps.removeprefix("sql"))
+        cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "remove.sql", cluster.url())
+        assert restore_dumpall(cluster, bare) == []
+        assert bare.sql("SELECT count(email) FROM customers", user="llm") == [(300,)]

@@ -111,6 +111,13 @@ def test_postgis_does_not_open_a_restricted_column(places, model, query):
     assert refusing_rule(model, query) in ("restricted_column", "function_not_allowed")
 
 
+def test_a_volatile_postgis_function_passes_once_listed(server, places, model):
+    query = "SELECT DISTINCT ST_ClusterKMeans(shop, 2) OVER () FROM places"
+    assert refusing_rule(model, query) == "function_not_allowed"
+    server.sql("""SELECT copilot_guard.guard_role('llm', '{"allow_functions": ["public.st_clusterkmeans"]}')""")
+    assert sorted(model.execute(query)) == [(0,), (1,)]
+
+
 def test_foreign_tables_obey_labels(server, model):
     require_extensions(server, "postgres_fdw")
     server.sql(f"""

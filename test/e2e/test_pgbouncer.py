@@ -138,3 +138,11 @@ def test_a_spent_budget_stays_with_its_end_user(client, mode):
             return refusing_rule(model, "TABLE products")
 
     assert [ask("first"), ask("first"), ask("second")] == [None, "rate_limit", None]
+
+
+@pytest.mark.parametrize("mode", [SESSION])
+def test_a_role_taken_for_good_keeps_the_backend_guarded(client):
+    with client("app") as first:
+        first.execute("SET ROLE llm")
+    with client("app") as second:
+        assert refusing_rule(second, "SELECT email FROM customers") == "restricted_column"
