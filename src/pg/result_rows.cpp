@@ -1,43 +1,19 @@
 #include "pg/result_rows.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "pg/boundary.hpp"
+#include "pg/transcode.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 }
 
 namespace copilot_guard::pg {
 namespace {
-
-std::string from_utf8(std::string text) {
-  std::ranges::replace(text, '\0', '?');
-  const int encoding = GetDatabaseEncoding();
-  const bool is_ascii = std::ranges::none_of(text, [](char byte) { return IS_HIGHBIT_SET(byte); });
-  if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || is_ascii) return text;
-  const Oid conversion = call([&] { return FindDefaultConversionProc(PG_UTF8, encoding); });
-  auto* bytes = reinterpret_cast<unsigned char*>(text.data());
-  std::vector<unsigned char> buffer(text.size() * MAX_CONVERSION_GROWTH + 1);
-  std::string converted;
-  for (std::size_t done = 0; done < text.size(); done += pg_utf_mblen(bytes + done)) {
-    if (OidIsValid(conversion)) {
-      done += call([&] {
-        return pg_do_encoding_conversion_buf(conversion, PG_UTF8, encoding, bytes + done, text.size() - done,
-                                             buffer.data(), buffer.size(), true);
-      });
-      converted += reinterpret_cast<const char*>(buffer.data());
-      if (done == text.size()) break;
-    }
-    converted += IS_HIGHBIT_SET(text[done]) ? '?' : text[done];
-  }
-  return converted;
-}
 
 TupleDesc result_columns(FunctionCallInfo fcinfo) {
   return call([&] {
@@ -68,9 +44,9 @@ Field bigint_field(std::int64_t number) {
   return call([&] { return Int64GetDatum(number); });
 }
 
-Field utf8_field(std::string utf8) {
+Field utf8_field(const std::string& utf8) {
   if (utf8.empty()) return std::nullopt;
-  const std::string text = from_utf8(std::move(utf8));
+  const std::string text = transcode_from_utf8(utf8);
   return call([&] { return CStringGetTextDatum(text.c_str()); });
 }
 

@@ -19,7 +19,7 @@ using Row = std::vector<Field>;
 Field bigint_field(std::int64_t number);
 
 // NULL for empty text. A character that the database's encoding lacks becomes "?".
-Field utf8_field(std::string utf8);
+Field utf8_field(const std::string& utf8);
 
 // The result of a function that returns one row.
 Datum single_row(FunctionCallInfo fcinfo, const Row& row);
