@@ -32,7 +32,8 @@ bool is_our_own(const pg::FunctionFacts& facts) {
 
 // These are volatile only so that each call counts, or sees the latest catalogs.
 bool is_offered_to_guarded_roles(const std::string& name) {
-  return name == "admit" || name == "check_query";
+  return name == "admit" || name == "check_query" || name == "scan_text" || name == "screen_question" ||
+         name == "frame_untrusted" || name == "schema_prompt";
 }
 
 // The name under which the server's own lists know the function, or nothing for a user's.
