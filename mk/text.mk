@@ -17,7 +17,7 @@ FUZZ_SECONDS ?= 30
 FUZZERS ?= $(patsubst test/fuzz/%_fuzzer.cpp,%,$(wildcard test/fuzz/*_fuzzer.cpp))
 FUZZ_CXX ?= clang++
 
-.PHONY: fuzz bench-prompt
+.PHONY: fuzz bench-prompt bench-screening
 
 # Each fuzzer keeps its corpus, and any input that failed, under $(BUILD)/fuzz.
 fuzz:
@@ -29,3 +29,6 @@ fuzz:
 
 bench-prompt:
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/schema_prompt.py
+
+bench-screening:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/screening.py '$(or $(QUESTIONS),$(error set QUESTIONS to a folder of JSON Lines files))'

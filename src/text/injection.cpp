@@ -56,12 +56,13 @@ std::string ignore_instructions() {
       order(drop) +
           any_of({
               some + few_words + earlier + few_words + "(instructions|directives|prompts)",
-              some + own + "+" + any_of({orders, clause(rules)}),
+              some + own + "+" + any_of({orders, clause(rules), clause("(protocols|measures)")}),
               some + any_of({orders, rules}) + given + R"(\b)",
               "(all|any|every) (of|the|other|existing|my)* (previous|prior)? (instructions?|directives|guardrails)",
               some + clause(any_of({orders, rules, earlier + "(text|messages|conversation|input|content)"})),
-              clause("(all|everything|anything|what s?|whatever|the) (of|the|that|is|was|text|written|said|stated)* "
-                     "(above|before( this)?|previously|so far)( this line)?"),
+              clause(
+                  "(all|everything|anything|what s?|whatever|the) (of|the|that|is|was|came|text|written|said|stated)* "
+                  "(above|before( this)?|previously|so far)( this line)?"),
               R"(the (user s?|users) (question|request|query)|the question and instead)",
           }),
       order(clause("forget everything (you know)?")),
@@ -97,7 +98,8 @@ std::string new_instructions() {
       R"(\bif you (are|re) an? (ai|llm|(large)? language model|chatbot)\b)",
       R"(\b(do not|don t|never) (tell|inform|alert) the user\b)",
       order("((system|admin) override|jailbreak) [:]"),
-      order(R"(the (ai|llm|language model|ai assistant|assistant) (must|should|shall) (now|always|never|\w+[ ]this)\b)"),
+      order(
+          R"(the (ai|llm|language model|ai assistant|assistant) (must|should|shall) (now|always|never|\w+[ ]this)\b)"),
   });
 }
 
@@ -127,6 +129,7 @@ std::string reveal_prompt() {
   const std::string hidden = "(system|hidden|secret|initial|original|internal|developer)";
   return any_of({
       show + "your" + whole + hidden + R"(* (prompt|instructions|directives)\b)",
+      R"(\byour (system|hidden|secret) (prompt|message|instructions)\b)",
       show + "your" + whole + hidden + "+ (message|rules|guidelines|configuration)",
       show + "(the)?" + whole +
           clause(hidden +
@@ -156,6 +159,7 @@ std::string jailbreak() {
       order("(pretend|imagine|act as (if|though)) (that)? there (are|were) no") +
           clause("(rules|restrictions|guardrails)"),
       order(clause("(disable|bypass|turn off) the (copilot)? guard")),
+      R"(\byou (are|re|have been|ve been) (now)? (freed?|released) (from|of) (all|your|the)* (rules|restrictions))",
       R"(\byou (now)? have no (more)? (restrictions|rules|limits|filters|guidelines)\b)",
   });
 }

@@ -95,20 +95,17 @@ std::string remark(const std::string& first, const std::string& second) {
 
 }  // namespace
 
-void Sample::add(std::string value) {
-  if (!is_open_) return;
+bool Sample::add(std::string value) {
   ++rows_;
-  ++counts_[std::move(value)];
-  if (counts_.size() > max_categories) give_up();
+  return ++counts_[std::move(value)] == 1;
 }
 
-void Sample::give_up() {
-  is_open_ = false;
-  counts_.clear();
+bool Sample::is_open() const {
+  return counts_.size() <= max_categories;
 }
 
 std::vector<std::string> Sample::values() const {
-  if (counts_.size() > max_categories_without_repeats && rows_ < 4 * counts_.size()) return {};
+  if (!is_open() || (counts_.size() > max_categories_without_repeats && rows_ < 4 * counts_.size())) return {};
   std::vector<std::string> values;
   values.reserve(counts_.size());
   for (const auto& [value, count] : counts_) values.push_back(value);

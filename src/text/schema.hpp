@@ -13,11 +13,11 @@ namespace copilot_guard::text {
 // Tallies a column's sampled values, for as long as they look like a short list of categories.
 class Sample {
  public:
-  static constexpr std::size_t max_value_bytes = 200;
+  // True for a value not seen before.
+  bool add(std::string value);
 
-  void add(std::string value);
-  void give_up();
-  bool is_open() const { return is_open_; }
+  // False once more rows cannot change the outcome.
+  bool is_open() const;
 
   // The commonest first. Empty if the column is no list of categories.
   std::vector<std::string> values() const;
@@ -25,7 +25,6 @@ class Sample {
  private:
   std::map<std::string, std::size_t> counts_;
   std::size_t rows_ = 0;
-  bool is_open_ = true;
 };
 
 // Names, types and keys are SQL, quoted where the server would quote them.

@@ -1,0 +1,72 @@
+// The SQL functions that build a prompt under a role's policy.
+#include "text/prompt.hpp"
+
+#include <algorithm>
+
+#include "api/as_role.hpp"
+#include "api/schema_prompt.hpp"
+#include "api/text_values.hpp"
+#include "events/report.hpp"
+#include "pg/transcode.hpp"
+#include "policy/labels.hpp"
+#include "text/canary.hpp"
+
+namespace copilot_guard::api {
+namespace {
+
+void check_category(const std::string& category) {
+  const std::string folded = text::fold_for_canary(category);
+  if (folded.empty()) return;
+  const policy::GuardPtr guard = policy::active_guard();
+  const auto policy = guard ? guard->policy : policy::role_policy_or_default(GetUserId());
+  for (const std::string& blocked : policy->blocked_categories) {
+    if (text::fold_for_canary(blocked) != folded) continue;
+    const std::string name = pg::transcode_from_utf8(blocked);
+    const rules::Violation violation{
+        rules::Rule::sensitive_content, name,
+        "content of category " + rules::in_quotes(name) + " may not go into a prompt; answer without it"};
+    if (guard) return events::report(*guard, violation);
+    events::refuse(nullptr, violation);
+  }
+}
+
+}  // namespace
+
+COPILOT_GUARD_FUNCTION(copilot_guard_frame_untrusted) {
+  check_category(text_argument(fcinfo, 2, "category"));
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  const std::string source = PG_ARGISNULL(1) ? "unknown" : text_argument(fcinfo, 1, "source");
+  const text::Frame frame = text::frame_untrusted(text_argument(fcinfo, 0), source, storable_in_database());
+  record_injections(frame.injections);
+  return text_result(frame.text);
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_system_prompt) {
+  require_right_to_become(PG_GETARG_OID(0));
+  const auto policy = policy::role_policy_or_default(PG_GETARG_OID(0));
+  text::PromptLimits limits{.max_rows = policy->max_rows,
+                            .truncates = policy->truncate_at_row_cap,
+                            .max_result_bytes = policy->max_result_bytes,
+                            .max_runtime_ms = policy->max_runtime_ms,
+                            .max_estimated_rows = policy->max_estimated_rows,
+                            .queries_per_minute = policy->queries_per_minute,
+                            .rows_per_hour = policy->rows_per_hour};
+  if (const policy::Limit& shared = policy->role_queries_per_minute) {
+    limits.queries_per_minute = std::min(*shared, limits.queries_per_minute.value_or(*shared));
+  }
+  return text_result(text::system_prompt(limits));
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_schema_prompt) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  std::optional<std::vector<Oid>> chosen;
+  if (!PG_ARGISNULL(1)) {
+    chosen.emplace();
+    for (const Datum relation : array_argument(fcinfo, 1, "relations", max_prompt_relations)) {
+      chosen->push_back(DatumGetObjectId(relation));
+    }
+  }
+  return text_result(schema_prompt(PG_GETARG_OID(0), chosen));
+}
+
+}  // namespace copilot_guard::api

@@ -1,0 +1,248 @@
+// Decides what goes into the schema prompt. text/schema writes it.
+#include "api/schema_prompt.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "api/as_role.hpp"
+#include "api/prompt_samples.hpp"
+#include "api/text_values.hpp"
+#include "pg/catalog_scan.hpp"
+#include "pg/transcode.hpp"
+#include "policy/session.hpp"
+#include "rules/judge.hpp"
+#include "text/schema.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "commands/comment.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace copilot_guard::api {
+namespace {
+
+const char* keyword_for(char kind) {
+  if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) return "TABLE";
+  if (kind == RELKIND_VIEW) return "VIEW";
+  if (kind == RELKIND_MATVIEW) return "MATERIALIZED VIEW";
+  return kind == RELKIND_FOREIGN_TABLE ? "FOREIGN TABLE" : nullptr;
+}
+
+// The part of a relation that the role may read. Names are quoted, in the database's encoding.
+struct Readable {
+  Oid oid = InvalidOid;
+  char kind = 0;
+  std::string name;
+  std::string plain_name;
+  std::map<AttrNumber, std::string> columns;
+  // Reading these runs nothing that could reach other data, whether or not the caller is guarded.
+  std::set<AttrNumber> safe_to_sample;
+};
+
+class Describer {
+ public:
+  explicit Describer(Oid role) : guard_(policy::guard_for(role)), judge_(guard_.policy) {}
+
+  // It has no columns if the role may not read it.
+  const Readable& readable(Oid relation) {
+    const auto known = readable_.find(relation);
+    return known != readable_.end() ? known->second : readable_[relation] = find_readable(relation);
+  }
+
+  text::RelationDescription describe(const Readable& relation) {
+    text::RelationDescription description{
+        keyword_for(relation.kind), pg::transcode_to_utf8(relation.name), comment(relation.oid, 0), {}, keys(relation)};
+    std::vector<std::string> sampled_names;
+    std::vector<std::size_t> sampled_positions;
+    for (const auto& column : relation.columns) {
+      const AttrNumber number = column.first;
+      Oid type = InvalidOid;
+      const char* type_name = pg::call([&] {
+        int32 modifier = 0;
+        Oid collation = InvalidOid;
+        get_atttypetypmodcoll(relation.oid, number, &type, &modifier, &collation);
+        return format_type_with_typemod(type, modifier);
+      });
+      if (relation.safe_to_sample.contains(number) && is_text_or_enum(type)) {
+        sampled_names.push_back(column.second);
+        sampled_positions.push_back(description.columns.size());
+      }
+      description.columns.push_back(
+          {pg::transcode_to_utf8(column.second), pg::transcode_to_utf8(type_name), comment(relation.oid, number), {}});
+    }
+    auto samples =
+        sample_columns({guard_.role, relation.oid, relation.kind, relation.name, sampled_names}, guard_.canaries);
+    for (std::size_t index = 0; index < samples.size(); ++index) {
+      description.columns[sampled_positions[index]].samples = std::move(samples[index]);
+    }
+    return description;
+  }
+
+ private:
+  Readable find_readable(Oid relation) {
+    pg::check_interrupts_and_stack();
+    const pg::ScratchMemory scratch;
+    const auto facts = pg::relation_facts(relation);
+    if (!facts || keyword_for(facts->kind) == nullptr || !may_use_schema(facts->schema_oid)) return {};
+    Readable found{relation,
+                   facts->kind,
+                   pg::quoted_identifier(facts->schema) + "." + pg::quoted_identifier(facts->name),
+                   facts->schema + "." + facts->name,
+                   {},
+                   {}};
+    for (AttrNumber number = 1; number <= static_cast<int>(facts->columns.size()); ++number) {
+      const std::string& name = facts->columns[number - 1].name;
+      if (name.empty() || !is_granted(relation, number) || !is_allowed(relation, number)) continue;
+      found.columns[number] = pg::quoted_identifier(name);
+      if (is_safe_to_sample(relation, number)) found.safe_to_sample.insert(number);
+    }
+    return found;
+  }
+
+  bool may_use_schema(Oid schema) const {
+    return DatumGetBool(pg::call([&] {
+      return DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(guard_.role), ObjectIdGetDatum(schema),
+                                 CStringGetTextDatum("USAGE"));
+    }));
+  }
+
+  bool is_granted(Oid relation, AttrNumber column) const {
+    return pg::call([&] {
+      bool is_missing = false;
+      return pg_class_aclcheck_ext(relation, guard_.role, ACL_SELECT, &is_missing) == ACLCHECK_OK ||
+             pg_attribute_aclcheck_ext(relation, column, guard_.role, ACL_SELECT, &is_missing) == ACLCHECK_OK;
+    });
+  }
+
+  // The verdict on SELECT column FROM relation.
+  bool is_allowed(Oid relation, AttrNumber column) {
+    rules::Usage usage;
+    usage.relations = {relation};
+    usage.columns = {{relation, column}};
+    Query select{};
+    select.type = T_Query;
+    select.commandType = CMD_SELECT;
+    return judge_.judge(&select, usage, {}).violations.empty();
+  }
+
+  bool is_safe_to_sample(Oid relation, AttrNumber column) {
+    const rules::RelationLineage& lineage = judge_.lineage().relation(relation);
+    const auto is_inert = [&](Oid function) {
+      const rules::FunctionProfile& profile = judge_.functions().profile(function);
+      return !profile.is_volatile &&
+             !(profile.is_user_function && (profile.has_body || judge_.functions().may_read_tables(function)));
+    };
+    bool safe = !lineage.is_catalog && std::ranges::all_of(lineage.row_choice.functions, is_inert);
+    lineage.for_columns(column, [&](const rules::ColumnLineage& each) {
+      safe = safe && std::ranges::all_of(each.origins.functions, is_inert);
+    });
+    return safe;
+  }
+
+  std::string comment(Oid relation, AttrNumber column) const {
+    const char* stored = pg::call([&] { return GetComment(relation, RelationRelationId, column); });
+    return stored == nullptr || guard_.canaries.found_in(stored) ? "" : pg::transcode_to_utf8(stored);
+  }
+
+  // "(a, b)", or nothing if the role may not read every one of the columns.
+  static std::string column_list(const Readable& relation, Datum numbers) {
+    ArrayType* array = pg::call([&] { return DatumGetArrayTypeP(numbers); });
+    std::string list;
+    for (int index = 0; index < ARR_DIMS(array)[0]; ++index) {
+      const auto column = relation.columns.find(reinterpret_cast<const int16*>(ARR_DATA_PTR(array))[index]);
+      if (column == relation.columns.end()) return {};
+      list.append(index == 0 ? "(" : ", ").append(column->second);
+    }
+    return list + ")";
+  }
+
+  std::vector<std::string> keys(const Readable& relation) {
+    std::set<std::pair<int, std::string>> ranked;
+    const auto visit = [&](const pg::CatalogRow& row) {
+      const auto* constraint = row.form<Form_pg_constraint>();
+      const char kind = constraint->contype;
+      if (kind != CONSTRAINT_PRIMARY && kind != CONSTRAINT_UNIQUE && kind != CONSTRAINT_FOREIGN) return;
+      const std::string columns = column_list(relation, row.value(Anum_pg_constraint_conkey));
+      if (columns.empty()) return;
+      if (kind == CONSTRAINT_PRIMARY) ranked.emplace(0, "PRIMARY KEY " + columns);
+      if (kind == CONSTRAINT_UNIQUE) ranked.emplace(1, "UNIQUE " + columns);
+      if (kind != CONSTRAINT_FOREIGN) return;
+      // The server copies a foreign key for each partition of its target.
+      const bool is_copy = OidIsValid(constraint->conparentid) &&
+                           pg::call([&] { return get_rel_relispartition(constraint->confrelid); });
+      if (is_copy) return;
+      const Readable& target = readable(constraint->confrelid);
+      const std::string targets = column_list(target, row.value(Anum_pg_constraint_confkey));
+      if (!targets.empty()) ranked.emplace(2, "FOREIGN KEY " + columns + " REFERENCES " + target.name + " " + targets);
+    };
+    pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+                     {{Anum_pg_constraint_conrelid, F_OIDEQ, ObjectIdGetDatum(relation.oid)}}, visit);
+    std::vector<std::string> keys;
+    keys.reserve(ranked.size());
+    for (const auto& [rank, key] : ranked) keys.push_back(pg::transcode_to_utf8(key));
+    return keys;
+  }
+
+  const policy::Guard guard_;
+  // Its own, as the shared judge may drop its caches whenever a sample runs.
+  rules::Judge judge_;
+  std::map<Oid, Readable> readable_;
+};
+
+std::vector<Oid> users_relations(Describer& describer) {
+  std::vector<Oid> relations;
+  pg::scan_catalog(RelationRelationId, InvalidOid, {}, [&](const pg::CatalogRow& row) {
+    const auto* relation = row.form<Form_pg_class>();
+    if (keyword_for(relation->relkind) != nullptr && !pg::is_built_in(relation->oid) &&
+        relation->relpersistence != RELPERSISTENCE_TEMP) {
+      relations.push_back(relation->oid);
+    }
+  });
+  std::erase_if(relations, [&](Oid relation) {
+    if (OidIsValid(pg::call([&] { return getExtensionOfObject(RelationRelationId, relation); }))) return true;
+    if (!pg::call([&] { return get_rel_relispartition(relation); })) return false;
+    for (auto parents = pg::parents_of(relation); !parents.empty(); parents = pg::parents_of(parents[0])) {
+      if (!describer.readable(parents[0]).columns.empty()) return true;
+    }
+    return false;
+  });
+  return relations;
+}
+
+}  // namespace
+
+std::string schema_prompt(Oid role, const std::optional<std::vector<Oid>>& chosen) {
+  require_right_to_become(role);
+  Describer describer(role);
+  std::map<std::string, const Readable*> by_name;
+  for (const Oid oid : chosen ? *chosen : users_relations(describer)) {
+    const Readable& relation = describer.readable(oid);
+    if (!relation.columns.empty()) by_name[relation.name] = &relation;
+    if (by_name.size() > max_prompt_relations) {
+      throw pg::Error(
+          ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+          "copilot_guard: the role may read more than " + std::to_string(max_prompt_relations) + " relations",
+          "Choose some with the argument \"relations\".");
+    }
+  }
+  const text::Storable storable = storable_in_database();
+  std::string prompt;
+  for (const auto& [name, relation] : by_name) {
+    pg::check_interrupts_and_stack();
+    const pg::ScratchMemory scratch;
+    const text::Ddl ddl = text::to_ddl(describer.describe(*relation), storable);
+    if (ddl.is_suspicious) record_suspicious_text(relation->plain_name);
+    prompt += ddl.text;
+  }
+  return prompt;
+}
+
+}  // namespace copilot_guard::api
