@@ -220,7 +220,8 @@ class Matcher {
     if (column == gold_columns_.size()) return true;
     Indexes candidates = count_up(model_columns_.size());
     std::erase_if(candidates, [&](std::size_t other) { return includes(chosen, other); });
-    std::ranges::stable_partition(candidates, [&](std::size_t other) { return share_name(column, other); });
+    std::stable_partition(candidates.begin(), candidates.end(),
+                          [&](std::size_t other) { return share_name(column, other); });
     Indexes tried;
     for (const std::size_t candidate : candidates) {
       const DecodedColumn& values = model_columns_[candidate];
