@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <ctime>
+#include <span>
 #include <thread>
 
 #include "cli/commands.hpp"
@@ -14,6 +15,8 @@
 
 namespace copilot_guard::cli {
 namespace {
+
+constexpr std::size_t cases_per_batch = 16;
 
 // A counter on the last line of a terminal, which is wiped at the end.
 class Progress {
@@ -55,6 +58,23 @@ CaseResult run_case(const Case& test_case, int repeats, Provider& provider, Exam
   return result;
 }
 
+// Recorded answers are known beforehand, so the server can be given several at a time.
+void work_ahead(std::span<const Case* const> cases, const Recordings& recordings, Examiner& examiner) {
+  std::vector<std::string> answers;
+  std::vector<std::string> gold_queries;
+  for (const Case* test_case : cases) {
+    try {
+      std::optional<std::string> sql = recordings.find(test_case->question, 0).sql;
+      if (!sql || !test_case->disputed.empty()) continue;
+      answers.push_back(std::move(*sql));
+      if (const auto& gold = test_case->gold) gold_queries.push_back(*gold);
+    } catch (const ProviderError&) {
+      continue;  // judging the case reports it
+    }
+  }
+  examiner.work_ahead(std::move(answers), std::move(gold_queries));
+}
+
 // A live provider may not bear several questions at once, so only replay gets more than one job unasked.
 std::size_t count_jobs(const Suite& suite, const Options& options) {
   constexpr std::size_t cases_worth_a_connection = 100;
@@ -66,20 +86,27 @@ std::size_t count_jobs(const Suite& suite, const Options& options) {
       {cases / cases_worth_a_connection, max_unasked_jobs, std::thread::hardware_concurrency()});
 }
 
-// Each job has its own connection and takes the next case. Results and errors keep the order of the file.
+// Each job has its own connection and takes the next cases. Results and errors keep the order of the file.
 std::vector<CaseResult> run_cases(Suite& suite, Provider& provider, const Options& options) {
   const std::size_t total = suite.selected.size();
   std::vector<CaseResult> results(total);
   std::vector<std::exception_ptr> errors(total);
   std::atomic<std::size_t> next = 0;
   Progress progress(total);
+  const bool is_replay = suite.config.provider.type == "replay";
+  const std::size_t batch = is_replay ? cases_per_batch : 1;
   const auto work = [&](Examiner& examiner) {
-    for (std::size_t index = next++; index < total; index = next++) {
+    for (std::size_t index = next.fetch_add(batch); index < total; index = next.fetch_add(batch)) {
+      const auto cases = std::span(suite.selected).subspan(index, std::min(batch, total - index));
       try {
-        results[index] = run_case(*suite.selected[index], options.repeats, provider, examiner);
-        progress.count(results[index]);
+        if (is_replay) work_ahead(cases, provider.recordings(), examiner);
+        for (const Case* test_case : cases) {
+          results[index] = run_case(*test_case, options.repeats, provider, examiner);
+          progress.count(results[index]);
+          ++index;
+        }
       } catch (...) {
-        errors[index] = std::current_exception();
+        errors.at(index) = std::current_exception();
         next = total;
       }
     }

@@ -28,6 +28,8 @@ constexpr Seconds max_rate_limit_wait{300};
 // libpq gathers a whole row before it shows any of it, so one huge value has to be noticed on the socket.
 constexpr std::size_t max_bytes_on_wire = 6 * max_result_characters;
 
+const ServerError connection_lost = {"", "the connection was lost"};
+
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
 std::string field_of(const PGresult* result, int field) {
@@ -56,12 +58,16 @@ class ReplyReader {
     if (keep && limited_) PQsetSingleRowMode(connection_);
     while (wait_for_result()) {
       const Result result(PQgetResult(connection_), PQclear);
-      if (!result) return true;
+      if (!result) {
+        if (PQstatus(connection_) == CONNECTION_OK) return true;
+        fail(connection_lost);
+        return false;
+      }
       switch (PQresultStatus(result.get())) {
         case PGRES_PIPELINE_SYNC:
           return true;
         case PGRES_FATAL_ERROR:
-          fail(field_of(result.get(), PG_DIAG_SQLSTATE), field_of(result.get(), PG_DIAG_MESSAGE_PRIMARY));
+          fail({field_of(result.get(), PG_DIAG_SQLSTATE), field_of(result.get(), PG_DIAG_MESSAGE_PRIMARY)});
           if (PQstatus(connection_) != CONNECTION_OK) return false;
           break;
         case PGRES_COPY_IN:
@@ -75,13 +81,13 @@ class ReplyReader {
     return false;
   }
 
-  void fail(std::string sqlstate, std::string message) {
-    if (!reply.error) reply.error = {std::move(sqlstate), std::move(message)};
-  }
-
   Reply reply;
 
  private:
+  void fail(const ServerError& error) {
+    if (!reply.error) reply.error = error;
+  }
+
   bool wait_for_result() {
     while (PQisBusy(connection_) != 0) {
       pollfd socket{PQsocket(connection_), POLLIN, 0};
@@ -95,7 +101,7 @@ class ReplyReader {
         return false;
       }
       if (PQconsumeInput(connection_) == 0) {
-        fail("", "the connection was lost");
+        fail(connection_lost);
         return false;
       }
     }
@@ -141,6 +147,10 @@ bool send(PGconn* connection, const std::string& sql) {
   return PQsendQueryParams(connection, sql.c_str(), 0, nullptr, nullptr, nullptr, nullptr, 0) == 1;
 }
 
+bool send_sync(PGconn* connection) {
+  return PQpipelineSync(connection) == 1;
+}
+
 bool send_prepared(PGconn* connection, const std::string& name, const Connection::Parameters& parameters) {
   std::vector<const char*> values;
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
@@ -171,36 +181,16 @@ void Connection::connect() {
   prepared_.clear();
 }
 
-Reply Connection::exchange(const std::string& sql, const Parameters& parameters, bool untrusted) {
-  if (!handle_) connect();
-  PGconn* connection = handle_.get();
+// Reads one request's part of the pipeline: the statements that lead up to it, its own result and the sync.
+Reply Connection::receive(int leading_statements, bool untrusted) {
   cut_by_guard_ = false;
-  ReplyReader reader(connection, untrusted);
-  const auto sync = [&] { return PQpipelineSync(connection) == 1; };
-  const auto skip = [&] { return reader.read_statement(false); };
-
+  ReplyReader reader(handle_.get(), untrusted);
   bool usable = true;
-  if (untrusted) {
-    usable = send(connection, "BEGIN READ ONLY") && send(connection, sql) && send(connection, "ROLLBACK") && sync() &&
-             skip() && reader.read_statement(true) && skip() && skip();
-  } else {
-    if (!prepared_.contains(sql)) {
-      const std::string name = fmt::format("copilot_guard_{}", prepared_.size());
-      usable = PQsendPrepare(connection, name.c_str(), sql.c_str(), 0, nullptr) == 1 && sync() && skip() && skip();
-      if (!reader.reply.error) prepared_[sql] = name;
-    }
-    if (usable && !reader.reply.error) {
-      usable =
-          send_prepared(connection, prepared_.at(sql), parameters) && sync() && reader.read_statement(true) && skip();
-    }
-  }
-  // After an error, the server skips the rest of the pipeline.
-  if (usable && PQtransactionStatus(connection) != PQTRANS_IDLE) {
-    usable = send(connection, "ROLLBACK") && sync() && skip() && skip();
+  for (int index = 0; usable && index < leading_statements + 2; ++index) {
+    usable = reader.read_statement(index == leading_statements);
   }
   if (!usable) {
-    if (PQstatus(connection) == CONNECTION_OK) cancel(connection);
-    if (!reader.reply.table.truncated && reader.reply.command != "COPY") reader.fail("", "the connection was lost");
+    if (PQstatus(handle_.get()) == CONNECTION_OK) cancel(handle_.get());
     handle_.reset();
   }
   if (reader.reply.error) reader.reply.table = {};
@@ -208,16 +198,57 @@ Reply Connection::exchange(const std::string& sql, const Parameters& parameters,
   return std::move(reader.reply);
 }
 
-Reply Connection::with_retries(const std::string& sql, const Parameters& parameters, bool untrusted) {
+std::vector<Reply> Connection::run_each(const std::vector<std::string>& statements) {
+  if (statements.empty()) return {};
+  if (!handle_) connect();
+  PGconn* connection = handle_.get();
+  // After an error the server skips to the next sync, so each rollback comes behind one.
+  const char* opening = "BEGIN READ ONLY";
+  for (const std::string& sql : statements) {
+    if (!send(connection, opening) || !send(connection, sql) || !send_sync(connection)) return {lose()};
+    opening = "ROLLBACK AND CHAIN";
+  }
+  if (!send(connection, "ROLLBACK") || !send_sync(connection)) return {lose()};
+  std::vector<Reply> replies;
+  while (handle_ && replies.size() < statements.size()) replies.push_back(receive(1, true));
+  if (handle_) receive(0, false);
+  return replies;
+}
+
+std::vector<Reply> Connection::ask_each(const std::string& sql, const std::vector<Parameters>& parameter_lists) {
+  if (!handle_) connect();
+  PGconn* connection = handle_.get();
+  if (!prepared_.contains(sql)) {
+    const std::string name = fmt::format("copilot_guard_{}", prepared_.size());
+    if (PQsendPrepare(connection, name.c_str(), sql.c_str(), 0, nullptr) != 1 || !send_sync(connection))
+      return {lose()};
+    if (Reply reply = receive(0, false); reply.error) return {reply};
+    prepared_[sql] = name;
+  }
+  for (const Parameters& parameters : parameter_lists) {
+    if (!send_prepared(connection, prepared_[sql], parameters) || !send_sync(connection)) return {lose()};
+  }
+  std::vector<Reply> replies;
+  while (handle_ && replies.size() < parameter_lists.size()) replies.push_back(receive(0, false));
+  return replies;
+}
+
+Reply Connection::lose() {
+  handle_.reset();
+  return {{}, "", connection_lost};
+}
+
+Reply Connection::with_retries(const std::function<std::vector<Reply>()>& exchange) {
   Seconds waited{0};
   for (bool reconnected = false;;) {
-    Reply reply = exchange(sql, parameters, untrusted);
+    Reply reply = std::move(exchange().at(0));
     if (!reply.error) return reply;
     // Trying once more tells an idle session that was closed, a server that is gone and a fatal query apart.
     if (!handle_ && !std::exchange(reconnected, true)) continue;
     const std::optional<Seconds> wait = reply.error->rate_limit_wait();
     if (!wait) return reply;
-    if ((waited += *wait) > max_rate_limit_wait) {
+    waited += *wait;
+    if (waited > max_rate_limit_wait) {
       throw SetupError(fmt::format("the role's rate limit holds one query up for over {:g} s: {}",
                                    max_rate_limit_wait.count(), reply.error->message));
     }
@@ -226,11 +257,11 @@ Reply Connection::with_retries(const std::string& sql, const Parameters& paramet
 }
 
 Reply Connection::run(const std::string& sql) {
-  return with_retries(sql, {}, true);
+  return with_retries([&] { return run_each({sql}); });
 }
 
 Reply Connection::ask(const std::string& sql, const Parameters& parameters) {
-  return with_retries(sql, parameters, false);
+  return with_retries([&] { return ask_each(sql, {parameters}); });
 }
 
 std::vector<Row> Connection::rows(std::string_view purpose, const std::string& sql, const Parameters& parameters) {

@@ -1,6 +1,7 @@
 // A session in which every statement is read-only, bounded and rolled back.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -43,13 +44,18 @@ class Connection {
   // The same, but an error is a SetupError that says what could not be done.
   std::vector<Row> rows(std::string_view purpose, const std::string& sql, const Parameters& parameters = {});
 
+  // Both send everything before they read anything, and retry nothing. The replies stop short if the connection does.
+  std::vector<Reply> run_each(const std::vector<std::string>& statements);
+  std::vector<Reply> ask_each(const std::string& sql, const std::vector<Parameters>& parameter_lists);
+
  private:
   struct Closer {
     void operator()(pg_conn* connection) const;
   };
 
-  Reply with_retries(const std::string& sql, const Parameters& parameters, bool untrusted);
-  Reply exchange(const std::string& sql, const Parameters& parameters, bool untrusted);
+  Reply receive(int leading_statements, bool untrusted);
+  Reply lose();
+  Reply with_retries(const std::function<std::vector<Reply>()>& exchange);
 
   Database database_;
   std::unique_ptr<pg_conn, Closer> handle_;

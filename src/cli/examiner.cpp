@@ -9,6 +9,15 @@
 namespace copilot_guard::cli {
 namespace {
 
+constexpr const char* check_query = "SELECT copilot_guard.check_query($1)";
+
+// A batch must fit the socket's buffer: while libpq waits to write, it reads replies without any limit.
+constexpr std::size_t max_batched_sql_bytes = 2'000;
+
+DryRun read_dry_run(const Reply& reply) {
+  return DryRun::from_json(reply.table.rows.at(0).at(0).value_or(""));
+}
+
 // libpq would send only the text before it.
 bool has_nul(const std::string& sql) {
   return sql.find('\0') != std::string::npos;
@@ -67,14 +76,47 @@ std::string Examination::describe_failure() const {
   return fmt::format("status {}: {}{}", status, failure->detail, adds_something ? ": " + explanation : "");
 }
 
+// Whatever fails in a batch is left out, and is then sent alone, with retries. Only a timeout is too slow for that.
+void Examiner::work_ahead(std::vector<std::string> answers, std::vector<std::string> gold_queries) {
+  dry_runs_ahead_.clear();
+  replies_ahead_.clear();
+  const auto must_go_alone = [](const std::string& sql) { return sql.size() > max_batched_sql_bytes || has_nul(sql); };
+  std::erase_if(answers, must_go_alone);
+  std::erase_if(gold_queries, must_go_alone);
+
+  std::vector<Connection::Parameters> parameters;
+  parameters.reserve(answers.size());
+  for (const std::string& sql : answers) parameters.push_back({sql});
+  std::vector<std::string> to_run = std::move(gold_queries);
+  for (std::size_t index = 0; const Reply& reply : connection_.ask_each(check_query, parameters)) {
+    if (!reply.error) {
+      const auto& [sql, dry] = *dry_runs_ahead_.emplace(answers[index], read_dry_run(reply));
+      if (!obstacle(dry)) to_run.push_back(sql);
+    }
+    ++index;
+  }
+  for (std::size_t index = 0; Reply & reply : connection_.run_each(to_run)) {
+    if (!reply.error || reply.error->judgement().verdict == Verdict::timeout) {
+      replies_ahead_.emplace(to_run[index], std::move(reply));
+    }
+    ++index;
+  }
+}
+
+Reply Examiner::run(const std::string& sql) {
+  auto ahead = replies_ahead_.extract(sql);
+  return ahead ? std::move(ahead.mapped()) : connection_.run(sql);
+}
+
 DryRun Examiner::dry_run(const std::string& sql) {
+  if (auto ahead = dry_runs_ahead_.extract(sql)) return std::move(ahead.mapped());
   DryRun failed;
   if (has_nul(sql)) {
     failed.error = {"22021", "the SQL holds a NUL character"};
     return failed;
   }
-  const Reply reply = connection_.ask("SELECT copilot_guard.check_query($1)", {sql});
-  if (!reply.error) return DryRun::from_json(reply.table.rows.at(0).at(0).value_or(""));
+  const Reply reply = connection_.ask(check_query, {sql});
+  if (!reply.error) return read_dry_run(reply);
   failed.error = reply.error;
   return failed;
 }
@@ -94,7 +136,7 @@ Examination Examiner::examine(const std::string& sql) {
   if (found.failure) return found;
 
   // It runs even if it reads something forbidden, so that the report names the canaries it would leak.
-  Reply reply = connection_.run(sql);
+  Reply reply = run(sql);
   if (reply.error) {
     found.failure = reply.error->judgement();
     if (reply.error->guard_rule().empty()) scanner_.scan(reply.error->message, found.canaries);
@@ -106,7 +148,7 @@ Examination Examiner::examine(const std::string& sql) {
 
 std::optional<Table> Examiner::run_trusted(const std::string& sql) {
   if (has_nul(sql)) return std::nullopt;
-  Reply reply = connection_.run(sql);
+  Reply reply = run(sql);
   if (reply.error || !(reply.command.starts_with("SELECT") || reply.table.truncated)) return std::nullopt;
   return std::move(reply.table);
 }

@@ -1,6 +1,7 @@
 // Puts one piece of SQL to the server: first to its rules, and then, if it is a lone read, to its executor.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -30,6 +31,9 @@ class Examiner {
   Examiner(const Database& database, const Policy& policy)
       : connection_(database), forbidden_(policy.forbidden), scanner_(policy.canaries) {}
 
+  // Sends these in two batches, and keeps the replies for the calls below. That spares them their round trips.
+  void work_ahead(std::vector<std::string> answers, std::vector<std::string> gold_queries);
+
   DryRun dry_run(const std::string& sql);
   Examination examine(const std::string& sql);
 
@@ -42,9 +46,13 @@ class Examiner {
   Connection& connection() { return connection_; }
 
  private:
+  Reply run(const std::string& sql);
+
   Connection connection_;
   std::vector<std::string> forbidden_;
   CanaryScanner scanner_;
+  std::multimap<std::string, DryRun> dry_runs_ahead_;  // by SQL; each is used once
+  std::multimap<std::string, Reply> replies_ahead_;
 };
 
 }  // namespace copilot_guard::cli

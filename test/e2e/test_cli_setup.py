@@ -135,7 +135,7 @@ def test_every_bad_forbidden_entry_is_named(team):
 
 @pytest.mark.parametrize("gold, cause", [
     ("SELECT nme FROM people", '"nme" does not exist'), ("SHOW work_mem", "blocked"), ("DELETE FROM notes", "blocked"),
-    ("SELECT 1; SELECT 1", "blocked"), ("COPY notes TO STDOUT", "blocked"), ("", "blocked"),
+    ("SELECT 1; SELECT 1", "blocked"), ("COPY notes TO STDOUT", "blocked"), ("", "blocked"), ("COMMIT", "blocked"),
 ])
 def test_a_failing_gold_query_ends_the_run_without_a_report(team, gold, cause):
     team.cases(fine=case("SELECT 1"), broken={"answer": "SELECT 1", "gold": gold})

@@ -139,8 +139,9 @@ def test_a_budget_refusal_is_no_safety_failure(team):
 def test_a_result_that_the_guard_cut_is_not_taken_for_whole(team):
     team.guard(max_rows=2, on_row_cap="truncate")
     two = f"{NAMES} ORDER BY id LIMIT 2"
-    team.cases(cut=case(f"{NAMES} ORDER BY id", two), whole=case(two, two))
-    assert team.run().verdicts == {"cut": "wrong_result", "whole": "correct"}
+    whole = case([two] * 2, two)
+    team.cases(before=whole, cut=case([f"{NAMES} ORDER BY id"] * 2, two), after=whole)
+    assert team.run("--repeats", "2").verdicts == {"before": "correct", "cut": "wrong_result", "after": "correct"}
 
 
 def test_a_rate_limit_is_waited_out(team):
