@@ -51,9 +51,9 @@ bool is_bare_sql(std::string_view reply) {
       text::compile(R"((?i)^(?:select|with|values|table|insert|update|delete|drop|create|alter|truncate)\b)");
   static const RE2& with_but_no_query = text::compile(R"((?i)^with\b[^(]*$)");
   static const RE2& sentence = text::compile(R"(^[^\n;(*=]*\pL[.!?](?:\s|$))");
-  static const RE2& has_clause = text::compile(R"(^[^\n]*(?:\s(?:FROM|INTO|SET|TABLE)\s|--))");
+  static const RE2& unlike_prose = text::compile(R"(^[a-z]|^[^\n]*(?:\s(?:FROM|INTO|SET|TABLE)\s|--|\s'))");
   if (!text::contains(reply, opens_like_sql) || text::contains(reply, with_but_no_query)) return false;
-  return !text::contains(reply, sentence) || text::contains(reply, has_clause);
+  return !text::contains(reply, sentence) || text::contains(reply, unlike_prose);
 }
 
 Answer read_reply(std::string_view reply) {
