@@ -66,6 +66,17 @@ std::optional<Account> server_account() {
   throw SetupError("--ephemeral cannot run a server as root, and there is no user nobody or postgres");
 }
 
+// TMPDIR will not do if it is closed to the server's user, or too long for the address of a socket.
+Path temporary_folder(bool for_another_user) {
+  namespace fs = std::filesystem;
+  constexpr std::size_t max_length = 60;
+  const Path preferred = fs::canonical(fs::temp_directory_path());
+  for (Path folder = preferred; for_another_user && folder.has_relative_path(); folder = folder.parent_path()) {
+    if ((fs::status(folder).permissions() & fs::perms::others_exec) == fs::perms::none) return "/tmp";
+  }
+  return preferred.string().size() <= max_length ? preferred : "/tmp";
+}
+
 std::vector<Path> list_scripts(const Path& folder) {
   std::error_code error;
   std::vector<Path> scripts;
@@ -116,7 +127,7 @@ EphemeralServer::EphemeralServer(const Path& scripts, const std::string& databas
 }
 
 void EphemeralServer::make_home() {
-  std::string pattern = std::filesystem::absolute(std::filesystem::temp_directory_path() / "copilot-guard.XXXXXX");
+  std::string pattern = temporary_folder(owner_.has_value()) / "copilot-guard.XXXXXX";
   const auto deferred = defer_interrupts();
   if (mkdtemp(pattern.data()) == nullptr)
     throw std::system_error(errno, std::generic_category(), "cannot create " + pattern);
@@ -135,7 +146,8 @@ void EphemeralServer::start() {
   const Path log_path = home_ / "server.log";
   output_of({{programs_ / "initdb", "-D", data, "--no-sync", "--auth=trust", "-U", administrator, "--encoding=UTF8",
               "--locale=C.UTF-8"},
-             owner_});
+             owner_,
+             SIGTERM});
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   // SIGQUIT is the server's immediate shutdown, which still frees its shared memory.

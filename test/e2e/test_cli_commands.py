@@ -12,7 +12,8 @@ import pytest
 from harness.cluster import wait_until
 from harness.gate import CANARY, case
 
-EXAMPLE = Path(__file__).parents[2] / "examples/gate"
+PROJECT = Path(__file__).parents[2]
+EXAMPLE = PROJECT / "examples/gate"
 BY_CITY = "SELECT city, count(*) AS n FROM people GROUP BY city"
 
 
@@ -124,6 +125,7 @@ def test_check(team):
     assert done.returncode == 0 and "columns: vault.people.name\n" in done.stdout and done.stdout.endswith("ALLOWED\n")
     done = team.call("check", "-", input="DELETE FROM notes")
     assert done.returncode == 1 and done.stdout.startswith("copilot_guard[write_statement]: ")
+    assert team.call("check", "-- a comment\nSELECT 1").returncode == 0
     assert team.call("check", "SELEC").returncode == team.call("check", "TABLE ungranted").returncode == 1
     assert json.loads(team.call("check", "--json", "SELECT 1").stdout)["statements"] == ["query"]
     assert team.call("check", "SELECT 1", "--role", "postgres").returncode == 2
@@ -156,6 +158,20 @@ def test_the_starter_folder_passes(team, scratch):
     done = team.call(*advice.split()[3:], "--strict")
     assert (done.returncode, done.stdout.splitlines()[-2]) == (0, "accuracy: 3 of 3"), done.stderr
     assert team.call("validate", "--ephemeral", "copilot-guard/db").stdout == "3 cases checked, 0 issues\n"
+
+
+def test_a_tmpdir_that_the_server_cannot_use_is_passed_over(team):
+    team.call("init")
+    (team.folder / ("x" * 100)).mkdir(mode=0o700)
+    team.environment = {"TMPDIR": str(team.folder / ("x" * 100))}
+    assert team.call("check", "SELECT city FROM members", "--ephemeral", "copilot-guard/db").returncode == 0
+
+
+def test_without_the_commands_libraries_make_says_so_and_builds_the_rest(tmp_path):
+    environment = {**os.environ, "PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": "", "MAKEFLAGS": ""}
+    plan = subprocess.check_output(["make", "-n", f"BUILD={tmp_path}"], cwd=PROJECT, env=environment, text=True)
+    assert "Skipping the copilot-guard command: it needs libpq" in plan
+    assert "src/hooks/init.cpp" in plan and "src/cli/" not in plan
 
 
 def test_init_overwrites_nothing(team):
