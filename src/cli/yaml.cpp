@@ -179,6 +179,14 @@ class TreeBuilder : public YAML::EventHandler {
   std::size_t merged_entries_ = 0;
 };
 
+// The parser's words do not point at white space, which nobody can see.
+std::string white_space_hint(const std::string& content, int line_index) {
+  const std::vector<std::string> lines = split(content, '\n');
+  const std::string& line = lines[std::clamp<int>(line_index, 0, static_cast<int>(lines.size()) - 1)];
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
+  return content.find(":\u00a0") != std::string::npos ? "; a colon in this file is followed by a no-break space" : "";
+}
+
 }  // namespace
 
 void YamlValue::fail(std::string_view problem) const {
@@ -270,9 +278,10 @@ YamlMapping read_yaml(const Path& path) {
     while (parser.HandleNextDocument(builder)) continue;
   } catch (const YAML::Exception& error) {
     const bool too_deep = dynamic_cast<const YAML::DeepRecursion*>(&error) != nullptr;
-    throw SetupError(fmt::format("{}:{}: invalid YAML{}: {}", path.string(), error.mark.line + 1,
+    throw SetupError(fmt::format("{}:{}: invalid YAML{}: {}{}", path.string(), error.mark.line + 1,
                                  builder.last_key().empty() ? "" : " after the key " + builder.last_key(),
-                                 too_deep ? "it is nested too deeply" : error.msg));
+                                 too_deep ? "it is nested too deeply" : error.msg,
+                                 white_space_hint(content, error.mark.line)));
   }
   return YamlMapping(builder.root());
 }

@@ -28,6 +28,7 @@ CONFIG = "copilot-guard.yaml"
     ("cases.yaml", CASE + "    gold: x\ndefaults:\n  role: a\n", ":6: role: unknown key"),
     ("cases.yaml", CASE + "    gold: x\n  - {id: one, question: b, gold: x}\n", ":5: id: duplicate id one"),
     ("cases.yaml", CASE + "    gold: SELECT a: b\n", ":4: invalid YAML after the key gold"),
+    ("policy.yaml", "canaries:\n\t- a\n", ":2: invalid YAML after the key canaries: illegal block entry; indent with"),
     ("policy.yaml", "canaries: ['--']\n", ":1: canaries: a canary needs"),
     ("policy.yaml", "forbidden: a.b\n", ":1: forbidden: must be a list"),
     ("recordings.jsonl", '\n{"key": "a"}\n{"key": \n', ":3: this line is not a JSON object"),
