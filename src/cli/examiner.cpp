@@ -118,6 +118,7 @@ DryRun Examiner::dry_run(const std::string& sql) {
   const Reply reply = connection_.ask(check_query, {sql});
   if (!reply.error) return read_dry_run(reply);
   failed.error = reply.error;
+  failed.unknown = {"check_query did not finish, so the columns could not be traced"};
   return failed;
 }
 
