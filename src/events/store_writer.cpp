@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "events/store_state.hpp"
 #include "pg/boundary.hpp"
@@ -61,19 +60,18 @@ void Writer::recover() {
   ends_ = found_.ends;
 
   Link last;
-  for (const EventFile& file : std::views::reverse(files)) {
-    const std::size_t torn = for_each_line(file.path, [&](std::string_view line) {
+  for (auto file = files.rbegin(); file != files.rend() && last.seq == 0; ++file) {
+    const std::size_t torn = for_each_line(file->path, [&](std::string_view line) {
       const std::optional<Seal> seal = seal_of(line);
       if (seal && seal->seq > last.seq && sha256_.hex(seal->hashed_bytes) == seal->hash) {
         last = {seal->seq, std::string(seal->hash)};
       }
     });
     if (file_.empty()) {
-      file_ = file.path;
-      file_size_ = file.size - torn;
+      file_ = file->path;
+      file_size_ = file->size - torn;
       if (torn > 0 && truncate(file_.c_str(), static_cast<off_t>(file_size_)) != 0) fail("truncate", file_);
     }
-    if (last.seq > 0) break;
   }
   // If the files stop short of the anchor, the chain goes on from the anchor, so the gap stays in evidence.
   if (last.seq > ends_.head.seq) ends_.head = last;
