@@ -75,7 +75,7 @@ def report_instructions(clusters: dict[str, Cluster], setups: list[Setup], count
     rows = []
     for setup in setups:
         added = [own / bare - 1 for own, bare in zip(counts[setup], counts[BARE])]
-        figures = [text for own, share in zip(counts[setup], added) for text in (f"{own:,.0f}", f"{share:+.1%}")]
+        figures = [text for own, share in zip(counts[setup], added) for text in (f"{own:,.0f}", f"{share:+.2%}")]
         targets = [f"{most:.1%} {verdict(share <= most)}" for share, most in zip(added, setup.targets or ())]
         rows.append([setup.name, *figures, ", ".join(targets)])
     print_table(f"Instructions per query, over {count:,} queries (profiles are in {profiles})",
