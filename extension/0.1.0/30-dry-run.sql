@@ -10,3 +10,8 @@ CREATE FUNCTION copilot_guard.column_lineage(relation regclass, role regrole)
     LANGUAGE c STABLE STRICT ROWS 20 AS 'MODULE_PATHNAME', 'copilot_guard_column_lineage';
 COMMENT ON FUNCTION copilot_guard.column_lineage IS 'Where each column of a relation comes from, and what restricts it.';
 REVOKE ALL ON FUNCTION copilot_guard.column_lineage FROM PUBLIC;
+
+CREATE FUNCTION copilot_guard.function_refusal(function regprocedure, role regrole) RETURNS text
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'copilot_guard_function_refusal';
+COMMENT ON FUNCTION copilot_guard.function_refusal IS 'Why the role may not call a function, or null if it may.';
+REVOKE ALL ON FUNCTION copilot_guard.function_refusal FROM PUBLIC;

@@ -1,4 +1,4 @@
-// check_query and column_lineage.
+// check_query, column_lineage and function_refusal.
 #include <nlohmann/json.hpp>
 
 #include "api/dry_run.hpp"
@@ -42,7 +42,7 @@ Json to_json(const DryRun& run) {
            run.error ? Json{{"sqlstate", run.error->sqlstate}, {"message", pg::to_utf8(run.error->message)}} : Json()}};
 }
 
-void list_columns(FunctionCallInfo fcinfo, Oid relation_oid, Oid role) {
+rules::Judge& judge_for(Oid role) {
   // An audit asks about one role relation after relation, and the judge's caches last as long as its policy does.
   static struct {
     Oid role = InvalidOid;
@@ -52,7 +52,11 @@ void list_columns(FunctionCallInfo fcinfo, Oid relation_oid, Oid role) {
   if (last.role != role || last.version != policy::policy_version) {
     last = {role, policy::policy_version, policy::role_policy_or_default(role)};
   }
-  rules::Lineage& lineage = rules::Judge::of(last.policy).lineage();
+  return rules::Judge::of(last.policy);
+}
+
+void list_columns(FunctionCallInfo fcinfo, Oid relation_oid, Oid role) {
+  rules::Lineage& lineage = judge_for(role).lineage();
   const rules::RelationLineage& relation = lineage.relation(relation_oid);
   pg::ResultRows rows(fcinfo);
   for (AttrNumber number = 0; const rules::ColumnLineage& column : relation.columns) {
@@ -83,4 +87,11 @@ COPILOT_GUARD_FUNCTION(copilot_guard_check_query) {
 COPILOT_GUARD_FUNCTION(copilot_guard_column_lineage) {
   copilot_guard::api::list_columns(fcinfo, PG_GETARG_OID(0), PG_GETARG_OID(1));
   return 0;
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_function_refusal) {
+  using namespace copilot_guard;
+  const auto refusal = api::judge_for(PG_GETARG_OID(1)).functions().profile(PG_GETARG_OID(0)).refusal;
+  if (!refusal) PG_RETURN_NULL();
+  return pg::text_datum(refusal->message);
 }

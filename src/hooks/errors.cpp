@@ -92,20 +92,11 @@ void cut(ErrorData* error) {
   if (error->internalquery == nullptr) error->internalpos = 0;
 }
 
-// The event is described now, before the rollback clears the end user. Only its statement has to wait.
-void postpone(const policy::Guard& guard, const Violation& violation) {
-  const char* statement = events::current_statement();
-  const auto action = guard.policy->observe ? events::Action::observed : events::Action::refused;
-  postponed = {
-      events::describe(&guard, {action, name_of(violation.rule), severity_of(violation.rule), violation.object}),
-      statement != nullptr ? std::string(statement, strnlen(statement, events::kStatementBytesRead + 1)) : ""};
-}
-
 // An error's text can carry rows, and so get around the row cap, the byte limit and the canaries.
 void edit_for_client(const policy::Guard& guard, ErrorData* error, bool memory_was_limited) noexcept {
   try {
     if (const auto violation = violation_behind(guard, error, memory_was_limited)) {
-      postpone(guard, *violation);
+      postpone_refusal(guard, *violation);
       if (!guard.policy->observe) replace(error, sqlstate_of(violation->rule), violation->full_message().c_str());
     }
     if (!guard.policy->observe) cut(error);
@@ -137,11 +128,24 @@ void edit(const policy::Guard& guard, ErrorData* error) {
 }
 
 void on_message(ErrorData* error) {
-  if (session.guard) edit(*session.guard, error);
+  if (session.guard) {
+    edit(*session.guard, error);
+  } else if (session.lapsed_guard && IsAbortedTransactionBlockState()) {
+    edit(*session.lapsed_guard, error);
+  }
   if (previous_hook != nullptr) previous_hook(error);
 }
 
 }  // namespace
+
+// The event is described now, before the rollback clears the end user. Only its statement has to wait.
+void postpone_refusal(const policy::Guard& guard, const Violation& violation) {
+  const char* statement = events::current_statement();
+  const auto action = guard.policy->observe ? events::Action::observed : events::Action::refused;
+  postponed = {
+      events::describe(&guard, {action, name_of(violation.rule), severity_of(violation.rule), violation.object}),
+      statement != nullptr ? std::string(statement, strnlen(statement, events::kStatementBytesRead + 1)) : ""};
+}
 
 void record_postponed_refusal() noexcept {
   if (!postponed) return;

@@ -170,8 +170,10 @@ void on_start(QueryDesc* query, int flags) {
 }
 
 void on_run(EXECUTOR_RUN_PARAMETERS) {
-  if (policy::plainly_unguarded()) return next_run(EXECUTOR_RUN_ARGUMENTS);
-  enter_run_guarded(EXECUTOR_RUN_ARGUMENTS);
+  if (!policy::plainly_unguarded()) return enter_run_guarded(EXECUTOR_RUN_ARGUMENTS);
+  next_run(EXECUTOR_RUN_ARGUMENTS);
+  // After set_config('role', ...) the limits must hold while the next statement is parsed.
+  if (session.outer_user != GetOuterUserId()) pg::enter([] { policy::refresh_guard(); });
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ void judge_parsed(const ParseState* state, const Query* query) {
   // A rewrite rule can turn a write into something else before the planner sees it.
   if (query->commandType != CMD_SELECT) events::report(*guard, rules::judge_kind(reinterpret_cast<const Node*>(query)));
   // The planner judges every query, but PREPARE and the protocol's Parse should not seem to succeed.
-  if (from_client && state->p_coerce_param_hook != nullptr && !guard->policy->observe) {
+  if (!session.nested() && state->p_coerce_param_hook != nullptr && !guard->policy->observe) {
     report_all(*guard, rules::Judge::of(guard->policy).judge(query, current_place()).violations);
   }
 }

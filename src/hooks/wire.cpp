@@ -34,10 +34,12 @@ const PQcommMethods* next_methods;
 PQcommMethods our_methods;
 
 [[gnu::noinline]] bool notice_may_pass(const policy::Guard& guard, std::string_view notice) noexcept {
-  if (guard.policy->observe || events::is_warning_client()) return true;
+  if (events::is_warning_client()) return true;
   notice_bytes += notice.size();
   try {
-    return notice_bytes <= kNoticeBytesPerExchange && !guard.canaries.found_in(notice);
+    const bool holds_canary = guard.canaries.found_in(notice);
+    if (holds_canary) postpone_refusal(guard, limits::canary_violation("a notice"));
+    return guard.policy->observe || (!holds_canary && notice_bytes <= kNoticeBytesPerExchange);
   } catch (...) {
     return false;
   }
@@ -73,8 +75,8 @@ int on_message(char type, const char* body, std::size_t size) {
     if (type == kNotice && !notice_may_pass(*session.guard, {body, size})) return 0;
     if ((type == kCommandComplete || type == kPortalSuspended) && session.guard->policy->observe)
       pg::enter(end_observed_statement);
-    if (type == kReadyForQuery) end_exchange();
   }
+  if (type == kReadyForQuery) end_exchange();
   return next_methods->putmessage(type, body, size);
 }
 

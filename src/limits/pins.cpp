@@ -16,7 +16,7 @@ bool disturbed = false;
 bool was_set_before(const std::string& name) {
   const config_generic* setting = pg::find_setting(name.c_str());
   if (setting == nullptr) return false;
-  return setting->reset_source == PGC_S_CLIENT ||
+  return setting->reset_source == PGC_S_CLIENT || (setting->stack != nullptr && setting->stack->state == GUC_LOCAL) ||
          (setting->source == PGC_S_SESSION && !pg::setting_value(name.c_str()).empty());
 }
 

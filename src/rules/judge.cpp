@@ -42,6 +42,7 @@ bool yields_one_row_from_nothing(const Query* query) {
 // SELECT set_config(..., true), once or several times over, and nothing else.
 bool is_lone_local_set_config(const Query* query, const Node* call) {
   if (query->rtable != NIL || query->jointree->quals != nullptr || query->havingQual != nullptr || query->hasAggs ||
+      query->groupClause != NIL || query->distinctClause != NIL || query->sortClause != NIL ||
       query->limitCount != nullptr || query->limitOffset != nullptr || !yields_one_row_from_nothing(query)) {
     return false;
   }
@@ -149,12 +150,12 @@ void Judge::judge_relation(const RelationLineage& relation, Verdict& verdict) {
         Violation{Rule::statement_not_allowed, relation.qualified_name,
                   "the guard cannot trace what relation " + in_quotes(relation.name) + " reads; answer without it"});
   }
-  if (!relation.row_choice.functions.empty()) judge_calls_of_view(relation, relation.row_choice, verdict);
   if (!relation.restricted_by.empty()) {
     add(verdict, Violation{Rule::restricted_relation, relation.qualified_name,
                            "relation " + in_quotes(relation.name) + " is restricted; answer from other tables",
                            relation.restricted_by});
   }
+  if (!relation.row_choice.functions.empty()) judge_calls_of_view(relation, relation.row_choice, verdict);
 }
 
 void Judge::refuse_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict) {

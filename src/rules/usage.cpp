@@ -75,7 +75,7 @@ class Tracer final : pg::ExpressionVisitor {
 
   void consume(const Scope& scope, int output) {
     const List* targets = scope.query->targetList;
-    // A number past the end is a column that SEARCH or CYCLE adds, or an output of a write.
+    // 0 is the whole row. A number past the end is an output of a write.
     if (output < 1 || output > list_length(targets)) return consume_all(scope);
     consume(scope, numbered<TargetEntry>(targets, output));
   }
@@ -125,6 +125,11 @@ class Tracer final : pg::ExpressionVisitor {
   void run_cte(const Scope& scope, const CommonTableExpr* cte) {
     const Scope inner{reinterpret_cast<const Query*>(cte->ctequery), &scope};
     run(inner);
+    consume_search_keys(inner, cte);
+  }
+
+  // SEARCH and CYCLE compare these columns, and add columns that are made from them.
+  void consume_search_keys(const Scope& inner, const CommonTableExpr* cte) {
     if (cte->search_clause != nullptr) consume_named(inner, cte, cte->search_clause->search_col_list);
     if (cte->cycle_clause != nullptr) consume_named(inner, cte, cte->cycle_clause->cycle_col_list);
   }
@@ -226,8 +231,10 @@ class Tracer final : pg::ExpressionVisitor {
 
   void follow_cte(const Scope& owner, const char* name, int output) {
     for (const auto* cte : each<CommonTableExpr>(owner.query->cteList)) {
-      if (strcmp(cte->ctename, name) == 0)
-        return consume({reinterpret_cast<const Query*>(cte->ctequery), &owner}, output);
+      if (strcmp(cte->ctename, name) != 0) continue;
+      const Scope inner{reinterpret_cast<const Query*>(cte->ctequery), &owner};
+      const bool is_added = output > list_length(cte->ctecolnames);
+      return is_added ? consume_search_keys(inner, cte) : consume(inner, output);
     }
     usage_.has_unknown_node = true;
   }
