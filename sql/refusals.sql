@@ -20,7 +20,7 @@ SELECT id FROM guests FOR UPDATE;
 COPY guests TO STDOUT;
 SELECT max(id) FROM guests \; SELECT min(id) FROM guests \g /dev/null
 SET work_mem = '1GB';
-SHOW primary_conninfo;
+SELECT current_setting('app.secret');
 SELECT pg_sleep(1);
 TABLE wake_up_calls;
 SELECT id FROM guests;
