@@ -21,8 +21,8 @@ MUTATIONS = [
     ("WHERE is a use", USAGE, "evaluate(scope, from->quals);", ""),
     ("HAVING is a use", USAGE, "evaluate(scope, query->havingQual);", ""),
     ("a join condition is a use", USAGE, "evaluate(scope, item);", "{}"),
-    ("a whole row holds every column", USAGE, "usage.columns.push_back(",
-     "if (column->varattno != 0) usage.columns.push_back("),
+    ("a whole row holds every column", USAGE, "push_back({relation, column->varattno});",
+     "push_back({relation, column->varattno != 0 ? column->varattno : AttrNumber{-1}});"),
     ("a subquery's result is a use", USAGE, "consume_all(inner);", "{}"),
     ("a set operation has two branches", USAGE, "consume_branches(scope, operation->rarg, output);", ""),
     ("a window's keys flow to its result", USAGE, "evaluate_frame(*scope_, window);", "{}"),
@@ -54,14 +54,16 @@ def statements_until_leak():
 
 
 def main():
+    for rule, name, code, _ in MUTATIONS:
+        if (PROJECT / name).read_text().count(code) != 1:
+            sys.exit(f'{name} no longer has "{code}" exactly once: update the mutation for "{rule}"')
+
     survivors = 0
     with tempfile.TemporaryDirectory(prefix="copilot-guard-mutant.") as folder:
         source = Path(folder) / "source"
         shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".git", "cmake", "sanitize"))
         for rule, name, code, mutant in MUTATIONS:
             original = (PROJECT / name).read_text()
-            if original.count(code) != 1:
-                sys.exit(f'{name} no longer has "{code}" exactly once: update the mutation for "{rule}"')
             (source / name).write_text(original.replace(code, mutant))
             install(source)
             (source / name).write_text(original)
