@@ -13,6 +13,9 @@ trap 'rm -rf "$reports"' EXIT
 chmod 1777 "$reports"
 
 export ASAN_OPTIONS=log_path=$reports/asan UBSAN_OPTIONS=log_path=$reports/ubsan:print_stacktrace=1
+# Started by a library's first malloc, the runtime can deadlock on glibc's locale lock. This starts it before any other.
+echo 'int unused;' | cc -x c -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$server-asan-first.so" -
+chmod 755 "$server-asan-first.so"
 # The server frees nothing at exit, and measures its stack by the addresses of local variables. The C++ library is
 # preloaded because the runtime looks for the function that throws only once, at start.
 mv "$server" "$server.plain"
@@ -20,7 +23,7 @@ cat >"$server" <<WRAPPER
 #!/bin/sh
 export ASAN_OPTIONS='$ASAN_OPTIONS:detect_leaks=0:detect_stack_use_after_return=0:allocator_may_return_null=1'
 export UBSAN_OPTIONS='$UBSAN_OPTIONS'
-export LD_PRELOAD='$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)'
+export LD_PRELOAD='$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so) $server-asan-first.so'
 exec '$server.plain' "\$@"
 WRAPPER
 chmod 755 "$server"
