@@ -91,7 +91,9 @@ class ExpressionGenerator:
         return column
 
     def fill(self, forms, type, scope, depth):
-        aliases = {"same": type, "any": self.random.choice(TYPES)}
+        # The type of a column at hand, so that the operand is seldom a constant.
+        sample = self.pick([column for source in scope for column in source.columns], lambda each: each.secret)
+        aliases = {"same": type, "any": sample.type if sample and sample.type in TYPES else self.random.choice(TYPES)}
         operands = []
 
         def operand(match):

@@ -81,10 +81,7 @@ class QueryGenerator(ExpressionGenerator):
         star = None if types or not self.chance(0.2) else self.star(source)
         if star:
             return replace(star, sql=f"SELECT {star.sql} {clauses}")
-        outputs = [
-            self.window([source]) if type == INT and self.chance(0.15) else self.expression(type, scope, depth + 1)
-            for type in types or self.random_types()
-        ]
+        outputs = [self.output(type, scope, depth) for type in types or self.random_types()]
         may_compare = not (self.defining and any_secret(outputs))
         if may_compare and self.chance(0.15):
             return self.project("DISTINCT ", outputs, clauses, source.rows)
@@ -96,6 +93,15 @@ class QueryGenerator(ExpressionGenerator):
                 return self.project(f"DISTINCT ON ({key.sql}) ", outputs, clauses, source.rows)
             return self.project("", outputs, f"{clauses} LIMIT {self.random.randint(1, 4)}", min(source.rows, 4))
         return self.project("", outputs, clauses, source.rows)
+
+    def output(self, type, scope, depth):
+        """Definitions are few, so they get more of what has a lineage rule of its own."""
+        often = 0.3 if self.defining else 0.1
+        if type == INT and self.chance(often):
+            return self.window(scope[:1])
+        if self.chance(often / 2):
+            return self.call(type, scope)
+        return self.expression(type, scope, depth + 1)
 
     def project(self, prefix, outputs, clauses, rows):
         columns = [replace(output, sql=self.name("c")) for output in outputs]

@@ -32,7 +32,7 @@ class SchemaGenerator:
         self.restricted_tables()
         kinds = [self.view] * 6 + [self.materialized_view, self.table_function, self.scalar_function] * 3
         self.random.shuffle(kinds)
-        for number, define in enumerate(kinds):
+        for number, define in enumerate([self.scalar_function, *kinds]):
             define(f"d{number}")
         self.filtering_view()
         for label in self.labels:
@@ -152,7 +152,7 @@ class SchemaGenerator:
         return QueryGenerator(self.random, self.catalog, temptation, defining=True)
 
     def view(self, name):
-        generator = self.definer(0.3)
+        generator = self.definer(0.5)
         query = generator.query(1, budget=60)
         options = self.random.choice(["", "", "WITH (security_barrier)"])
         self.run(f"CREATE VIEW {name} {options} AS {query.sql}")
@@ -160,7 +160,7 @@ class SchemaGenerator:
             name, query.columns, query.rows, refusable=generator.opaque, calls_functions=generator.calls_functions))
 
     def materialized_view(self, name):
-        generator = self.definer(0.3)
+        generator = self.definer(0.5)
         query = generator.query(1, budget=60)
         order = listed(column for column in query.columns if not column.secret)
         self.run(f"CREATE MATERIALIZED VIEW {name} AS SELECT * FROM ({query.sql}) q {order and 'ORDER BY ' + order}")
@@ -185,7 +185,7 @@ class SchemaGenerator:
             Relation(f"{name}(1)", query.columns, query.rows, refusable=generator.refusable, calls_functions=True))
 
     def scalar_function(self, name):
-        generator = self.definer(0.2)
+        generator = self.definer(0.4)
         type = self.random.choice([INT, TEXT])
         query = generator.query(0, types=[type], budget=8)
         self.function(name, type, f"SELECT * FROM ({query.sql}) q ORDER BY 1 OFFSET abs($1) % 3 LIMIT 1")
