@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 #include "cli/errors.hpp"
 #include "cli/preflight.hpp"
 #include "cli/strings.hpp"
@@ -45,16 +47,20 @@ std::vector<const Case*> select_cases(const std::vector<Case>& cases, const Opti
 }  // namespace
 
 Suite::Suite(const Options& options) : config(read_config(config_path(options))) {
-  if (options.ephemeral.empty())
-    database = Database::from_url(database_url(config.database_url_env), config.allow_remote);
+  const bool is_ephemeral = !options.ephemeral.empty();
+  if (!is_ephemeral) database = Database::from_url(database_url(config.database_url_env), config.allow_remote);
   policy = read_policy(config.policy);
+  const auto prepare_database = [&] {
+    if (is_ephemeral) database = server_.emplace(options.ephemeral, options.database).as_reader(options.role);
+    Connection& connection = examiner_.emplace(database, policy).connection();
+    require_extension(connection);
+    require_limited_role(connection, policy);
+  };
+  // A running server is checked while the cases are read. A throwaway one is only worth starting after that.
+  auto prepared = std::async(is_ephemeral ? std::launch::deferred : std::launch::async, prepare_database);
   all_cases = read_cases(config.cases);
   selected = select_cases(all_cases, options, config.cases);
-  if (!options.ephemeral.empty())
-    database = server_.emplace(options.ephemeral, options.database).as_reader(options.role);
-  Connection& connection = examiner_.emplace(database, policy).connection();
-  require_extension(connection);
-  require_limited_role(connection, policy);
+  prepared.get();
 }
 
 ProviderOptions Suite::provider_options(const Options& options) const {
