@@ -46,9 +46,9 @@ build/linked-objects: FORCE
 	@mkdir -p $(@D)
 	@echo $(OBJS) | cmp -s - $@ || echo $(OBJS) > $@
 
-$(DATA_built): $(sort $(wildcard extension/$(GUARD_VERSION)/*.sql))
+$(DATA_built): extension/$(GUARD_VERSION) $(sort $(wildcard extension/$(GUARD_VERSION)/*.sql))
 	@mkdir -p $(@D)
-	cat $^ > $@
+	cat $(filter %.sql,$^) > $@
 
 $(BUILD)/regress:
 	mkdir -p $@

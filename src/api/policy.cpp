@@ -5,6 +5,7 @@
 #include "pg/datum.hpp"
 #include "pg/encoding.hpp"
 #include "pg/result_rows.hpp"
+#include "pg/transcode.hpp"
 #include "text/canary.hpp"
 
 extern "C" {
@@ -42,7 +43,7 @@ COPILOT_GUARD_FUNCTION(copilot_guard_merge_policy) {
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_fold_canary) {
-  return guard::pg::text_datum(guard::pg::from_utf8(guard::text::fold_for_canary(utf8_argument(fcinfo, 0))));
+  return guard::pg::text_datum(guard::pg::transcode_from_utf8(guard::text::fold_for_canary(utf8_argument(fcinfo, 0))));
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_canaries_changed) {

@@ -126,7 +126,12 @@ bool rows_go_to_client(const QueryDesc* query) {
 void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
   const policy::GuardPtr guard = policy::active_guard();
-  if (!guard) return pg::call(run);
+  if (!guard) {
+    pg::call(run);
+    query_calls_set_config = false;
+    // After set_config('role', ...) the limits must hold while the next statement is parsed.
+    return policy::refresh_guard();
+  }
 
   limits::Ledger* ledger = nullptr;
   if (is_plan_of_active_portal(query) && ActivePortal->queryDesc == query) {
@@ -170,10 +175,7 @@ void on_start(QueryDesc* query, int flags) {
 }
 
 void on_run(EXECUTOR_RUN_PARAMETERS) {
-  if (!policy::plainly_unguarded()) return enter_run_guarded(EXECUTOR_RUN_ARGUMENTS);
-  next_run(EXECUTOR_RUN_ARGUMENTS);
-  // After set_config('role', ...) the limits must hold while the next statement is parsed.
-  if (session.outer_user != GetOuterUserId()) pg::enter([] { policy::refresh_guard(); });
+  (policy::plainly_unguarded() && !query_calls_set_config ? next_run : enter_run_guarded)(EXECUTOR_RUN_ARGUMENTS);
 }
 
 }  // namespace

@@ -44,7 +44,10 @@ void judge_execution(Oid function) {
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
-  if (access == OAT_FUNCTION_EXECUTE && !policy::plainly_unguarded()) pg::enter([=] { judge_execution(object); });
+  if (access == OAT_FUNCTION_EXECUTE) {
+    if (object == F_SET_CONFIG) query_calls_set_config = true;
+    if (!policy::plainly_unguarded()) pg::enter([=] { judge_execution(object); });
+  }
   if (previous_access_hook != nullptr) previous_access_hook(access, catalog, object, column, argument);
 }
 
@@ -53,7 +56,10 @@ bool needs_call_hook(Oid function) {
   if (previous_needs_hook != nullptr && previous_needs_hook(function)) return true;
   if (!session.guard || pg::is_built_in(function)) return false;
   return pg::enter([&] {
-    const rules::FunctionProfile& profile = profile_of(*session.guard, function);
+    // The server also asks while it rebuilds its caches, which any catalog read of the judge's can set off.
+    rules::Judge* judge = rules::Judge::if_fresh(session.guard->policy);
+    rules::FunctionRules uncached(*session.guard->policy);
+    const rules::FunctionProfile& profile = (judge != nullptr ? judge->functions() : uncached).profile(function);
     return profile.has_body || profile.trusted;
   });
 }

@@ -19,7 +19,8 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
   if (!guard) return pg::call(plan);
 
   const rules::QueryPlace place = current_place();
-  if (place.top_level) begin_statement(*guard);
+  // Outside a transaction block nothing is left over from an earlier statement, and the executor hook does the rest.
+  if (place.top_level && IsTransactionBlock()) begin_statement(*guard);
   const rules::Verdict verdict = rules::Judge::of(guard->policy).judge(query, place);
   report_all(*guard, verdict.violations);
 

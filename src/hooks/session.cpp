@@ -72,15 +72,9 @@ void begin_statement(const policy::Guard& guard) {
   limits::keep_watching_runtime();
   limits::restore_memory_limit();
   keep_errors_visible();
-  if (!IsTransactionState()) return;
+  if (!IsTransactionBlock() || !IsTransactionState()) return;
   limits::restore_pinned_values();
   if (current_transaction.role_taken_here) check_role_was_taken_for_good(guard);
-}
-
-void report_all(const policy::Guard& guard, const rules::Violations& violations) {
-  for (const rules::Violation& violation : violations) {
-    if (session.trusted_call == 0 || !rules::is_lifted_by_trust(violation)) events::report(guard, violation);
-  }
 }
 
 void check_role_was_taken_for_good(const policy::Guard& guard) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "events/report.hpp"
 #include "hooks/hooks.hpp"
 #include "pg/override.hpp"
 #include "policy/session.hpp"
@@ -33,6 +34,9 @@ inline BlockState current_transaction;
 // The arguments of the EXECUTE in progress call a user function.
 inline bool execute_arguments_read_data = false;
 
+// An unguarded query is about to call set_config, and so may take a guarded role.
+inline bool query_calls_set_config = false;
+
 inline bool in_explicit_transaction() {
   return current_transaction.explicit_block && IsTransactionBlock();
 }
@@ -54,7 +58,11 @@ class NestedScope {
 void begin_statement(const policy::Guard& guard);
 
 // Reports each violation that applies here.
-void report_all(const policy::Guard& guard, const rules::Violations& violations);
+inline void report_all(const policy::Guard& guard, const rules::Violations& violations) {
+  for (const rules::Violation& violation : violations) {
+    if (policy::session.trusted_call == 0 || !rules::is_lifted_by_trust(violation)) events::report(guard, violation);
+  }
+}
 
 // Refuses if the role was just taken in a way that a rollback would silently undo.
 void check_role_was_taken_for_good(const policy::Guard& guard);

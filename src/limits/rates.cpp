@@ -53,7 +53,7 @@ void attach(void* block, bool fresh) {
 
 class Bucket {
  public:
-  Bucket(const policy::Guard& guard, Budget budget, std::int64_t size)
+  [[gnu::always_inline]] Bucket(const policy::Guard& guard, Budget budget, std::int64_t size)
       : rate_{size, budget == Budget::rows ? kHour : kMinute} {
     const bool whole_role =
         budget == Budget::role_queries || budget == Budget::role_catalog_queries || budget == Budget::llm_calls;
@@ -72,11 +72,11 @@ class Bucket {
   }
 
   // Returns 0, or the milliseconds to wait.
-  std::int64_t take(TimestampTz now, std::int64_t wanted = 1) {
+  [[gnu::always_inline]] std::int64_t take(TimestampTz now, std::int64_t wanted = 1) {
     SpinLockAcquire(&set_->lock);
     const Nanoseconds wait = set_->buckets.take(key_, rate_, now * 1000, wanted);
     SpinLockRelease(&set_->lock);
-    return (wait + 999'999) / 1'000'000;
+    return wait == 0 ? 0 : (wait - 1) / 1'000'000 + 1;
   }
 
   void give_back() {

@@ -24,12 +24,9 @@ bool has_transaction_id() {
 }
 
 // The command counter moves only after a command that wrote.
-CommandId settled_command() {
-  if (!has_transaction_id() || IsInParallelMode()) return GetCurrentCommandId(false);
-  return pg::call([] {
-    CommandCounterIncrement();
-    return GetCurrentCommandId(false);
-  });
+[[gnu::noinline]] CommandId settled_command() {
+  if (has_transaction_id() && !IsInParallelMode()) pg::call(CommandCounterIncrement);
+  return GetCurrentCommandId(false);
 }
 
 bool wrote_since_noted() {
@@ -38,7 +35,7 @@ bool wrote_since_noted() {
   return std::exchange(earlier.command, command) != command;
 }
 
-void report_write(const policy::Guard& guard) {
+[[gnu::cold]] void report_write(const policy::Guard& guard) {
   earlier.guarded_sql_wrote = !guard.policy->observe && guard.dry_run == nullptr;
   events::report(guard, rules::write_violation("a function that changes the database"));
 }

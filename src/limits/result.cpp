@@ -1,6 +1,7 @@
 #include "limits/result.hpp"
 
 #include <algorithm>
+#include <new>
 
 #include "events/report.hpp"
 #include "limits/rates.hpp"
@@ -35,9 +36,9 @@ bool first_report(bool& reported, const policy::Guard& guard) {
 }  // namespace
 
 Ledger& open_ledger(Portal portal, const policy::Guard& guard, QueryKind kind) {
-  constexpr int kFlags = MCXT_ALLOC_ZERO | MCXT_ALLOC_NO_OOM;
-  auto* ledger = static_cast<Ledger*>(MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), kFlags));
-  if (ledger == nullptr) throw std::bad_alloc();
+  void* memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
+  if (memory == nullptr) throw std::bad_alloc();
+  auto* ledger = new (memory) Ledger{};
   ledger->anchor = {ledger_mark, ledger, nullptr};
   ledger->role = guard.role;
   ledger->kind = kind;

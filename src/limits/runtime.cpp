@@ -59,7 +59,7 @@ void on_timer() {
   enable_timeout_at(*timer, next);
 }
 
-void arm() {
+[[gnu::noinline]] void arm() {
   pg::call([] {
     if (!timer) timer = RegisterTimeout(USER_TIMEOUT, on_timer);
     enable_timeout_at(*timer, counted_from() + limit);

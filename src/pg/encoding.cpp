@@ -20,15 +20,6 @@ std::string to_utf8(std::string_view text) {
   return converted;
 }
 
-std::string from_utf8(std::string_view text) {
-  const char* encoding = get_encoding_name_for_icu(GetDatabaseEncoding());
-  if (encoding == nullptr || GetDatabaseEncoding() == PG_UTF8) return std::string(text);
-  const auto unicode = icu::UnicodeString::fromUTF8(text);
-  std::string converted(unicode.extract(0, unicode.length(), nullptr, 0, encoding), '\0');
-  unicode.extract(0, unicode.length(), converted.data(), static_cast<uint32_t>(converted.size()), encoding);
-  return converted;
-}
-
 std::string_view clip(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return text;
   return text.substr(0, pg_mbcliplen(text.data(), static_cast<int>(text.size()), static_cast<int>(bytes)));

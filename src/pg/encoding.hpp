@@ -9,9 +9,6 @@ namespace copilot_guard::pg {
 // raises no server error, so it also serves while an error is being reported.
 std::string to_utf8(std::string_view text);
 
-// Text in the database's encoding for UTF-8. What the encoding lacks becomes a substitute character.
-std::string from_utf8(std::string_view text);
-
 // The longest prefix of text in the database's encoding that fits in `bytes` and splits no character.
 std::string_view clip(std::string_view text, std::size_t bytes);
 

@@ -53,10 +53,7 @@ void replace_guard(GuardPtr guard) {
 
 }  // namespace
 
-bool internal::in_trigger() {
-  if (session.event_trigger_call > 0) return true;
-  // Row triggers need an earlier write, which saves the call in nearly every transaction.
-  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
+bool internal::in_row_trigger() {
   return DatumGetInt32(pg::call([] { return DirectFunctionCall1(pg_trigger_depth, 0); })) > 0;
 }
 
@@ -67,7 +64,7 @@ void internal::reload_guard() {
     session.lapsed_guard = nullptr;
     session.version = version;
     session.outer_user = GetOuterUserId();
-    session.session_user = GetSessionUserId();
+
   } else if (session.guard && !session.guard->by_login && session.guard->role != GetOuterUserId() &&
              session.guard->role != GetSessionUserId()) {
     // Without a transaction no label can be read, but the role has plainly been left.

@@ -9,6 +9,10 @@
 #include "policy/policy.hpp"
 #include "rules/violation.hpp"
 
+extern "C" {
+#include "access/xact.h"
+}
+
 namespace copilot_guard::policy {
 
 // The SQLSTATE with which a dry run stops where the server would call a user's function.
@@ -34,10 +38,9 @@ struct Session {
   // Advances whenever `guard` is replaced.
   std::uint32_t generation = 0;
 
-  // What `guard` was worked out from.
+  // What `guard` was worked out from. A change of session user changes the outer user too.
   std::uint64_t version = 0;
   Oid outer_user = InvalidOid;
-  Oid session_user = InvalidOid;
 
   // Guarded planner and executor calls in progress.
   int depth = 0;
@@ -48,9 +51,7 @@ struct Session {
   int event_trigger_call = 0;
 
   bool nested() const { return depth > 0 || guarded_call > 0; }
-  bool current() const {
-    return version == policy_version && outer_user == GetOuterUserId() && session_user == GetSessionUserId();
-  }
+  bool current() const { return version == policy_version && outer_user == GetOuterUserId(); }
 };
 inline Session session;
 
@@ -61,7 +62,12 @@ inline bool plainly_unguarded() {
 
 namespace internal {
 void reload_guard();
-bool in_trigger();
+bool in_row_trigger();
+
+// Row triggers need an earlier write, which saves the call in nearly every transaction.
+inline bool in_trigger() {
+  return session.event_trigger_call > 0 || (TransactionIdIsValid(GetTopTransactionIdIfAny()) && in_row_trigger());
+}
 }  // namespace internal
 
 // Brings session.guard up to date, except inside a guarded statement, which keeps the guard that it began with.

@@ -166,8 +166,4 @@ bool FunctionRules::may_read_tables(Oid function) {
   return false;
 }
 
-void FunctionRules::forget() {
-  profiles_.clear();
-}
-
 }  // namespace copilot_guard::rules

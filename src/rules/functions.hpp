@@ -31,7 +31,6 @@ class FunctionRules {
  public:
   explicit FunctionRules(const policy::Policy& policy) : policy_(policy) {}
 
-  // The reference lasts until the next call of forget().
   const FunctionProfile& profile(Oid function) {
     const auto known = profiles_.find(function);
     return known != profiles_.end() ? known->second : learn(function);
@@ -39,8 +38,6 @@ class FunctionRules {
 
   // Whether the function's result may hold data that it reads from tables itself.
   bool may_read_tables(Oid function);
-
-  void forget();
 
  private:
   const FunctionProfile& learn(Oid function);

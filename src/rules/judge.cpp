@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "pg/nodes.hpp"
-#include "policy/changes.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
 
@@ -72,15 +71,11 @@ bool is_lifted_by_trust(const Violation& violation) {
 Judge::Judge(std::shared_ptr<const policy::Policy> policy)
     : policy_(std::move(policy)), functions_(*policy_), lineage_(*policy_, functions_) {}
 
-Judge& Judge::of(const std::shared_ptr<const policy::Policy>& policy) {
-  static std::unique_ptr<Judge> judge;
-  if (!judge || judge->policy_ != policy) judge = std::make_unique<Judge>(policy);
-  if (judge->schema_version_ != policy::schema_version) {
-    judge->lineage_.forget();
-    judge->functions_.forget();
-    judge->schema_version_ = policy::schema_version;
-  }
-  return *judge;
+std::unique_ptr<Judge> Judge::latest_;
+
+Judge& Judge::renew(const std::shared_ptr<const policy::Policy>& policy) {
+  latest_ = std::make_unique<Judge>(policy);
+  return *latest_;
 }
 
 Verdict Judge::judge(const Query* query, const Usage& usage, QueryPlace place) {

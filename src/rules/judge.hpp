@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "policy/changes.hpp"
 #include "rules/functions.hpp"
 #include "rules/lineage.hpp"
 #include "rules/usage.hpp"
@@ -40,7 +41,16 @@ class Judge {
 
   // The judge for a policy, with caches as fresh as the last invalidation. Asking again may drop those caches, so hold
   // nothing from functions() or lineage() across anything that can run SQL.
-  static Judge& of(const std::shared_ptr<const policy::Policy>& policy);
+  static Judge& of(const std::shared_ptr<const policy::Policy>& policy) {
+    Judge* const fresh = if_fresh(policy);
+    return fresh != nullptr ? *fresh : renew(policy);
+  }
+
+  // The same, but null rather than dropping caches that a caller further up may be using.
+  static Judge* if_fresh(const std::shared_ptr<const policy::Policy>& policy) {
+    const bool fresh = latest_ && latest_->policy_ == policy && latest_->schema_version_ == policy::schema_version;
+    return fresh ? latest_.get() : nullptr;
+  }
 
   Verdict judge(const Query* query, QueryPlace place) {
     trace_statement(query, latest_usage_);
@@ -52,16 +62,19 @@ class Judge {
   Lineage& lineage() { return lineage_; }
 
  private:
+  static Judge& renew(const std::shared_ptr<const policy::Policy>& policy);
   void judge_call(const Query* query, const Call& call, QueryPlace place, Verdict& verdict);
   void judge_calls_of_view(const RelationLineage& view, const Origins& origins, Verdict& verdict);
   void judge_relation(const RelationLineage& relation, Verdict& verdict);
   static void refuse_column(const RelationLineage& relation, const ColumnLineage& column, Verdict& verdict);
 
+  static std::unique_ptr<Judge> latest_;
+
   const std::shared_ptr<const policy::Policy> policy_;
   FunctionRules functions_;
   Lineage lineage_;
   Usage latest_usage_;
-  std::uint64_t schema_version_ = 0;
+  const std::uint64_t schema_version_ = policy::schema_version;
 };
 
 }  // namespace copilot_guard::rules

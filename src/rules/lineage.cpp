@@ -124,11 +124,6 @@ Origins Lineage::origins_of(const std::vector<ColumnUse>& uses) {
   return origins;
 }
 
-void Lineage::forget() {
-  relations_.clear();
-  with_ancestors_.clear();
-}
-
 // Reading a table reads its descendants too.
 RelationLineage Lineage::build(Oid relation) {
   RelationLineage lineage = with_ancestors(relation);

@@ -63,15 +63,12 @@ class Lineage {
  public:
   Lineage(const policy::Policy& policy, FunctionRules& functions) : policy_(policy), functions_(functions) {}
 
-  // The reference lasts until the next call of forget().
   const RelationLineage& relation(Oid relation) {
     const auto known = relations_.find(relation);
     return known != relations_.end() ? known->second : learn(relation);
   }
 
   Origins origins_of(const std::vector<ColumnUse>& uses);
-
-  void forget();
 
  private:
   const RelationLineage& learn(Oid relation);
