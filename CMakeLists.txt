@@ -33,7 +33,7 @@ list(FILTER server_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 
 # Plain C++, which needs no server to link.
 file(GLOB plain_sources CONFIGURE_DEPENDS src/text/*.cpp src/policy/policy.cpp src/events/event.cpp
-     src/events/store_queue.cpp)
+     src/events/store_chain.cpp src/events/store_queue.cpp)
 list(REMOVE_ITEM server_sources ${plain_sources})
 add_library(plain STATIC ${plain_sources})
 target_link_libraries(plain PUBLIC PkgConfig::TEXT_LIBRARIES)
