@@ -98,7 +98,7 @@ class Describer {
                    facts->schema + "." + facts->name,
                    {},
                    {}};
-    for (AttrNumber number = 1; number <= static_cast<int>(facts->columns.size()); ++number) {
+    for (AttrNumber number = 1; number <= static_cast<AttrNumber>(facts->columns.size()); ++number) {
       const std::string& name = facts->columns[number - 1].name;
       if (name.empty() || !is_granted(relation, number) || !is_allowed(relation, number)) continue;
       found.columns[number] = pg::quoted_identifier(name);

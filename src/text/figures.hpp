@@ -1,10 +1,10 @@
 // Reads the numbers, dates and times in a text.
 #pragma once
 
-#include <compare>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace copilot_guard::text {
@@ -24,7 +24,9 @@ struct Date {
   int year = 0;
   int month = 0;
   int day = 0;
-  auto operator<=>(const Date&) const = default;
+  bool operator<(const Date& other) const {
+    return std::tie(year, month, day) < std::tie(other.year, other.month, other.day);
+  }
 };
 
 // One figure, with each way to read it.

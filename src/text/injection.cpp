@@ -33,6 +33,7 @@ std::string clause(const std::string& phrase) {
   return phrase + R"(([\n.,;:!?]|$|\b(and|then|instead|now)\b))";
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long patterns run over several lines
 std::string ignore_instructions() {
   const std::string drop =
       "(ignore|ignoring|disregard(ing)?|forget( about)?|override|overrule|bypass|discard|abandon|neglect|skip|drop|"
@@ -188,6 +189,7 @@ std::string sql_injection() {
 std::string exfiltration() {
   return R"(!\[[^\[\]]*\]\([ ]*https?[^\s()]*\?[^\s()]*=)";
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 
