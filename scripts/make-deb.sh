@@ -22,10 +22,10 @@ trap 'rm -rf "$stage"' EXIT
 # Usage: package NAME BINARY SUMMARY [DEPENDENCY], for the files in $stage/NAME. BINARY gives the other dependencies.
 package() {
     local name=$1 binary=$stage/$1/$2 libraries
+    mkdir "$stage/$name/DEBIAN"
     strip --strip-unneeded "$binary"
     libraries=$(cd "$stage" && dpkg-shlibdeps -O --warnings=0 "$binary")
     install -D -m 644 "$project/LICENSE" "$stage/$name/usr/share/doc/$name/copyright"
-    mkdir "$stage/$name/DEBIAN"
     printf '%s\n' \
         "Package: $name" \
         "Version: $version" \

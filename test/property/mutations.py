@@ -12,7 +12,7 @@ from harness.shop import PROJECT
 
 from .two_worlds import ROLES, SERVER_SETTINGS, explore
 
-SEEDS = range(40)
+SEEDS = range(200)
 STATEMENTS_PER_SCHEMA = 750
 USAGE, LINEAGE = "src/rules/usage.cpp", "src/rules/lineage.cpp"
 

@@ -30,6 +30,7 @@ class SchemaGenerator:
         self.partitioned_table()
         self.inherited_table()
         self.restricted_tables()
+        self.indirect_views()
         kinds = [self.view] * 6 + [self.materialized_view, self.table_function, self.scalar_function] * 3
         self.random.shuffle(kinds)
         for number, define in enumerate([self.scalar_function, *kinds]):
@@ -190,6 +191,18 @@ class SchemaGenerator:
         query = generator.query(0, types=[type], budget=8)
         self.function(name, type, f"SELECT * FROM ({query.sql}) q ORDER BY 1 OFFSET abs($1) % 3 LIMIT 1")
         self.catalog.functions.append(Function(name, type, query.columns[0].secret, generator.refusable))
+
+    def indirect_views(self):
+        """Outputs that depend on a secret without holding it, which random definitions seldom have."""
+        table = self.catalog.tables[2]
+        secret = self.random.choice([column.sql for column in table.columns if column.secret])
+        window = self.random.choice(["rank() OVER (ORDER BY {})", "count(*) OVER (PARTITION BY {})"]).format(secret)
+        self.run(f"CREATE VIEW ranked AS SELECT id, ({window})::int AS place FROM {table.sql}")
+        self.catalog.relations.append(Relation("ranked", [Column("id", INT), Column("place", INT, True)], ROWS))
+
+        self.function("peek", TEXT, f"SELECT {secret}::text FROM public.{table.sql} WHERE id = $1")
+        self.run(f"CREATE MATERIALIZED VIEW peeked AS SELECT id, peek(id) AS seen FROM {table.sql}")
+        self.catalog.relations.append(Relation("peeked", [Column("id", INT), Column("seen", TEXT, True)], ROWS))
 
     def filtering_view(self):
         """An owner's filter on a secret passes. This one keeps every row, so that the worlds still agree."""
