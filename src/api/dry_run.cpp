@@ -31,7 +31,6 @@ namespace {
 using rules::Judge;
 using rules::QueryKind;
 using rules::QueryPlace;
-using rules::StatementKind;
 using rules::Violation;
 
 bool is_gated(const Node* statement) {
@@ -77,6 +76,12 @@ class Checker {
       // The planner reads statistics, which a refused query must not reveal.
       if (result_.violations.empty() && !result_.error) estimate(candidate);
     }
+    // Row security policies and domains call functions that are in no tree of the query.
+    succeeds([&] {
+      for (const Oid function : std::exchange(guard_.dry_run->functions, {})) {
+        if (Judge::of(guard_.policy).functions().profile(function).has_body) follow({function, nullptr}, {});
+      }
+    });
     if (!result_.violations.empty() || result_.error) result_.estimated_rows.reset();
   }
 
@@ -98,8 +103,8 @@ class Checker {
     const ErrorData* error = pg::attempt(step);
     if (error == nullptr) return true;
     const std::string message(pg::clip(error->message, 1000));
-    if (!guard_.dry_run->empty()) {
-      for (const Violation& violation : std::exchange(*guard_.dry_run, {})) add(violation);
+    if (!guard_.dry_run->violations.empty()) {
+      for (const Violation& violation : std::exchange(guard_.dry_run->violations, {})) add(violation);
     } else if (error->sqlerrcode == policy::kDryRunStopsAtCall) {
       note_unknown(message);
     } else if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE && may_lack_privilege) {
@@ -185,6 +190,11 @@ class Checker {
     pg::check_interrupts_and_stack();
     rules::FunctionRules& functions = Judge::of(guard_.policy).functions();
     const rules::FunctionProfile function = functions.profile(call.function);
+    if (function.is_user_function && defaults_followed_.insert(call.function).second) {
+      for (const rules::Call& inner :
+           rules::usage_of_expression(pg::argument_defaults(call.function), InvalidOid).calls)
+        follow(inner, place);
+    }
     const pg::Override<bool> trust(trusted_, trusted_ || function.trusted);
     const auto unknown = [&](const std::string& reason) { note_unknown("function " + function.name + ": " + reason); };
     if (function.has_body && function.is_user_function) {
@@ -243,6 +253,7 @@ class Checker {
   std::map<std::string, const Query*> prepared_;
   std::set<std::string> pins_;
   std::set<std::pair<Oid, bool>> followed_;
+  std::set<Oid> defaults_followed_;
   int data_queries_ = 0;
   bool began_ = false;
   bool search_path_changed_ = false;
@@ -254,9 +265,9 @@ class Checker {
 DryRun dry_run(const char* sql, Oid role) {
   const pg::ScratchMemory scratch;
   const AsRole as_role(role);
-  rules::Violations reported_by_hooks;
+  policy::SeenByHooks seen;
   auto guard = std::make_shared<policy::Guard>(policy::guard_for(role));
-  guard->dry_run = &reported_by_hooks;
+  guard->dry_run = &seen;
   // The answer is for the role's own connection, as it would be enforced.
   guard->by_login = true;
   if (guard->policy->observe) {

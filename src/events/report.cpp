@@ -31,7 +31,7 @@ pg::Error error_for(const rules::Violation& violation) {
 
 void report(const policy::Guard& guard, const rules::Violation& violation) {
   if (guard.dry_run != nullptr) {
-    guard.dry_run->push_back(violation);
+    guard.dry_run->violations.push_back(violation);
     throw error_for(violation);
   }
   if (!guard.policy->observe) refuse(&guard, violation);

@@ -63,6 +63,8 @@ std::optional<Violation> violation_behind(const policy::Guard& guard, ErrorData*
   }
   if (error->sqlerrcode == ERRCODE_QUERY_CANCELED && limits::take_runtime_expiry())
     return limits::timeout_violation(policy);
+  if (error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION)
+    return rules::write_violation("a function that changes the database");
   if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && memory_was_limited) return limits::memory_violation(policy);
   if (error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED && policy.max_temp_mb && error->funcname != nullptr &&
       std::string_view(error->funcname).starts_with("FileWrite")) {

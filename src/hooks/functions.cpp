@@ -37,6 +37,7 @@ void judge_execution(Oid function) {
                                              "fast-path function calls are not allowed; send a SELECT query"});
     }
   }
+  if (guard.dry_run != nullptr) guard.dry_run->functions.push_back(function);
   events::report(guard, profile_of(guard, function).refusal);
   if (function == F_PG_SHOW_ALL_SETTINGS && !guard.policy->observe && guard.dry_run == nullptr) {
     limits::keep_secrets_from_show_all(*guard.policy);

@@ -24,6 +24,8 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
   const rules::Verdict verdict = rules::Judge::of(guard->policy).judge(query, place);
   report_all(*guard, verdict.violations);
 
+  if (verdict.needs_view_outputs_blanked && !guard->policy->observe) rules::blank_unread_view_outputs(query);
+
   const limits::ReadOnlyScope read_only(*guard);
   const NestedScope nested;
   PlannedStmt* planned = pg::call(plan);

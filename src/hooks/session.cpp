@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "access/parallel.h"
+#include "commands/prepare.h"
 #include "utils/plancache.h"
 }
 
@@ -19,16 +20,33 @@ namespace {
 
 using policy::session;
 
+bool is_set_in_transaction(const char* name) {
+  const config_generic* setting = pg::find_setting(name);
+  return setting != nullptr && setting->stack != nullptr;
+}
+
+// Dropping a prepared statement only frees memory, so it is safe while a transaction ends.
+void end_local_role() noexcept {
+  for (const std::string& name : current_transaction.prepared_under_local_role)
+    DropPreparedStatement(name.c_str(), false);
+  current_transaction.prepared_under_local_role.clear();
+  current_transaction.role_is_local = false;
+}
+
 void on_guard_change(const policy::Guard* previous) {
   const policy::Guard* guard = session.guard.get();
   const policy::Policy* policy = guard != nullptr ? guard->policy.get() : nullptr;
   const bool entering = guard != nullptr && (previous == nullptr || previous->role != guard->role);
   // A cached plan passes the planner, and so the rules, only if it is made again.
   if (guard != nullptr) pg::call(ResetPlanCache);
+  if (guard == nullptr) end_local_role();
   if (entering) {
     limits::forget_earlier_writes();
     current_transaction.savepoints.clear();
     current_transaction.role_taken_here = !guard->by_login && IsTransactionBlock();
+    current_transaction.role_is_local =
+        !guard->by_login && !guard->policy->observe && IsTransactionBlock() &&
+        (is_set_in_transaction("role") || is_set_in_transaction("session_authorization"));
   }
   if (guard == nullptr || entering) limits::release_pins();
   if (guard != nullptr && MyBackendType == B_BACKEND) watch_outgoing_messages();
@@ -51,6 +69,7 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
              (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)) {
     limits::forget_earlier_writes();
     limits::release_pins();
+    if (current_transaction.role_is_local) end_local_role();
     current_transaction.role_taken_here = false;
     current_transaction.savepoints.clear();
   }

@@ -26,6 +26,10 @@ struct BlockState {
   bool explicit_block = false;
   // A rollback could take the guard away again.
   bool role_taken_here = false;
+  // It was taken in this transaction, rather than labelled during it.
+  bool role_is_local = false;
+  // Left in place, one of these could stand in for a statement of the app's, and run unguarded.
+  std::vector<std::string> prepared_under_local_role;
   // Made under the guard, oldest first.
   std::vector<std::string> savepoints;
 };
@@ -42,7 +46,9 @@ inline bool in_explicit_transaction() {
 }
 
 inline rules::QueryPlace current_place() {
-  return {.top_level = !policy::session.nested(), .in_function_body = policy::session.guarded_call > 0};
+  return {.top_level = !policy::session.nested(),
+          .in_function_body = policy::session.guarded_call > 0,
+          .role_is_local = current_transaction.role_is_local};
 }
 
 // SQL that starts while this lives is run by a function, not sent by the client.

@@ -73,11 +73,16 @@ void run_transaction_control(const Guard& guard, const Utility& utility, const T
   }
 }
 
-void run_set(const Guard& guard, const Utility& utility, const VariableSetStmt* set) {
+void run_set(const Guard& guard, Utility utility, const VariableSetStmt* set) {
   if (set->kind == VAR_RESET_ALL && !guard.policy->observe) limits::keep_pins_from_reset_all(*guard.policy);
   const std::string name = set->name != nullptr ? policy::ascii_lower(set->name) : "";
   if (rules::is_pinned_setting(*guard.policy, name))
     events::report(guard, limits::claim_pin(name, in_explicit_transaction()));
+  if (current_transaction.role_is_local) {
+    // The app gets its session back as it was.
+    utility.planned = static_cast<PlannedStmt*>(pg::call([&] { return copyObjectImpl(utility.planned); }));
+    reinterpret_cast<VariableSetStmt*>(utility.planned->utilityStmt)->is_local = true;
+  }
   utility.run();
   limits::remember_pinned_values();
 }
@@ -120,7 +125,8 @@ void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetc
 bool judge_execute_arguments(const Guard& guard, const Utility& utility) {
   const Query* arguments = rules::execute_arguments(utility.planned->utilityStmt, utility.text);
   if (arguments == nullptr) return false;
-  const rules::QueryPlace place{.top_level = false, .in_function_body = current_place().in_function_body};
+  rules::QueryPlace place = current_place();
+  place.top_level = false;
   const rules::Verdict verdict = rules::Judge::of(guard.policy).judge(arguments, place);
   report_all(guard, verdict.violations);
   return verdict.kind == rules::QueryKind::data;
@@ -165,6 +171,9 @@ void run_guarded(const Guard& guard, const Utility& utility) {
     return;
   }
   run_read(guard, utility);
+  if (const auto* prepare = NODE_AS(PrepareStmt, statement); prepare != nullptr && place.role_is_local) {
+    current_transaction.prepared_under_local_role.emplace_back(prepare->name);
+  }
   if (place.top_level) limits::check_statement_did_not_write(guard);
 }
 

@@ -8,9 +8,11 @@ extern "C" {
 #include "catalog/indexing.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_attrdef.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
@@ -145,6 +147,10 @@ const Node* function_tree(Oid function) {
   return tree_from(cached_text(PROCOID, cached_row(PROCOID, function), Anum_pg_proc_prosqlbody));
 }
 
+const Node* argument_defaults(Oid function) {
+  return tree_from(cached_text(PROCOID, cached_row(PROCOID, function), Anum_pg_proc_proargdefaults));
+}
+
 bool is_sql_or_plpgsql(Oid language) {
   return language == SQLlanguageId || language == call([] { return get_language_oid("plpgsql", true); });
 }
@@ -169,6 +175,17 @@ std::vector<Oid> user_functions_named(const std::string& name) {
   scan_catalog(ProcedureRelationId, ProcedureNameArgsNspIndexId,
                {{Anum_pg_proc_proname, F_NAMEEQ, CStringGetDatum(name.c_str())}},
                [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_proc>()->oid); });
+  scan_catalog(OperatorRelationId, OperatorNameNspIndexId,
+               {{Anum_pg_operator_oprname, F_NAMEEQ, CStringGetDatum(name.c_str())}},
+               [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_operator>()->oprcode); });
+  std::erase_if(functions, is_built_in);
+  return functions;
+}
+
+std::vector<Oid> user_cast_functions() {
+  std::vector<Oid> functions;
+  scan_catalog(CastRelationId, InvalidOid, {},
+               [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_cast>()->castfunc); });
   std::erase_if(functions, is_built_in);
   return functions;
 }

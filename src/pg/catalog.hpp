@@ -55,10 +55,14 @@ const Query* view_definition(Oid relation);
 const Node* generation_expression(Oid relation, AttrNumber column);
 const Node* function_tree(Oid function);  // the body of a BEGIN ATOMIC or RETURN function
 
+const Node* argument_defaults(Oid function);
+
 bool is_sql_or_plpgsql(Oid language);
 std::string function_source(Oid function);
 bool user_relation_is_named(const std::string& name);
+// Those of this name, and those behind the operators of this name.
 std::vector<Oid> user_functions_named(const std::string& name);
+std::vector<Oid> user_cast_functions();
 
 bool may_set_role(Oid member, Oid role);
 

@@ -112,15 +112,19 @@ ListedName::Part name_part(std::string text) {
   return {text, true};
 }
 
+// As in SQL, anything outside ASCII is a letter. Most logins never pay for compiling this.
+const RE2& qualified_name_pattern() {
+  static const std::string part = R"(("(?:[^"\x00]|"")+"|(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]|[^\x00-\x7f])*))";
+  static const RE2 pattern("(?:" + part + "\\.)?" + part);
+  return pattern;
+}
+
 std::vector<ListedName> read_names(const Json& all, const std::string& key, bool needs_schema) {
   std::vector<ListedName> names;
   for (const std::string& entry : read_strings(all, key)) {
-    // As in SQL, anything outside ASCII is a letter. Most logins never pay for compiling this.
-    static const std::string part = R"(("(?:[^"\x00]|"")+"|(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]|[^\x00-\x7f])*))";
-    static const RE2 pattern("(?:" + part + "\\.)?" + part);
     std::string schema;
     std::string name;
-    if (!RE2::FullMatch(entry, pattern, &schema, &name) || (needs_schema && schema.empty())) {
+    if (!RE2::FullMatch(entry, qualified_name_pattern(), &schema, &name) || (needs_schema && schema.empty())) {
       reject(key, needs_schema ? "a list of names like schema.table" : "a list of names like name or schema.name",
              entry);
     }
@@ -141,8 +145,7 @@ std::vector<std::string> read_settings(const Json& all, const std::string& key) 
     static const RE2 pattern(R"([a-z_][a-z0-9_$]*(\.[a-z_][a-z0-9_$]*)*)");
     if (!RE2::FullMatch(name, pattern)) reject(key, "a list of setting names like work_mem or app.tenant_id", name);
     if (name == "role" || name == "session_authorization") {
-      throw InvalidPolicy("policy key \"" + key + "\" cannot hold \"" + name +
-                          "\", which would let SQL leave the guard");
+      reject(key, "a list of settings that do not let SQL leave the guard", name);
     }
   }
   return names;

@@ -18,6 +18,11 @@ namespace copilot_guard::policy {
 // The SQLSTATE with which a dry run stops where the server would call a user's function.
 inline constexpr int kDryRunStopsAtCall = ERRCODE_E_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED;
 
+struct SeenByHooks {
+  rules::Violations violations;
+  std::vector<Oid> functions;
+};
+
 struct Guard {
   Oid role = InvalidOid;
   bool by_login = false;
@@ -27,7 +32,7 @@ struct Guard {
   std::shared_ptr<const Policy> policy;
   Canaries canaries;
   // Set in a dry run, which collects what would be refused and leaves no event.
-  rules::Violations* dry_run = nullptr;
+  SeenByHooks* dry_run = nullptr;
 };
 using GuardPtr = std::shared_ptr<const Guard>;
 

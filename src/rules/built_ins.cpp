@@ -39,6 +39,11 @@ bool function_reads_tables(std::string_view name) {
                                                "pg_read_binary_file", "pg_stat_get_backend_activity"});
 }
 
+bool reads_column_by_name(std::string_view name) {
+  return is_one_of(name, {"_postgis_index_extent", "_postgis_join_selectivity", "_postgis_selectivity",
+                          "_postgis_stats", "st_estimated_extent", "st_estimatedextent"});
+}
+
 const char* view_over_secret_function(std::string_view name) {
   if (name == "pg_stat_get_activity") return "pg_stat_activity";
   if (name == "pg_stat_get_wal_receiver") return "pg_stat_wal_receiver";

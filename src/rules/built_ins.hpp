@@ -14,6 +14,9 @@ bool is_denied_function(std::string_view name);
 // It runs a query that it is given, or reads a table or file by name.
 bool function_reads_tables(std::string_view name);
 
+// A function of PostGIS that reads the index or the statistics of a column that it is told the name of.
+bool reads_column_by_name(std::string_view name);
+
 // For a function with one secret output, the catalog view that offers the rest. Else null.
 const char* view_over_secret_function(std::string_view name);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <limits>
 
@@ -13,6 +14,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
+#include "utils/selfuncs.h"
 }
 
 namespace copilot_guard::rules {
@@ -36,6 +38,19 @@ std::optional<double> parallel_divisor(const Plan* plan) {
   if (const auto* gather = NODE_AS(GatherMerge, plan)) workers = gather->num_workers;
   if (workers == 0) return std::nullopt;
   return workers + (parallel_leader_participation ? std::max(0.0, 1 - 0.3 * workers) : 0);
+}
+
+bool lacks_statistics(const Plan* input) {
+  while (IsA(input, Hash) || IsA(input, Sort) || IsA(input, Material) || IsA(input, Gather) || IsA(input, GatherMerge))
+    input = input->lefttree;
+  return IsA(input, CteScan) || IsA(input, SubqueryScan) || IsA(input, Agg) || IsA(input, WindowAgg) ||
+         IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan);
+}
+
+// The planner gives every key of a CTE or a grouped subquery 200 values, which makes a sound join look multiplying.
+bool is_blind_guess(const Plan* join, double distinct_keys) {
+  return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
+         (lacks_statistics(join->lefttree) || lacks_statistics(join->righttree));
 }
 
 // Restates the planner's figures, which are per loop and per worker, as totals, so that the shape does not matter.
@@ -71,7 +86,8 @@ class JoinFinder {
       // Lookups that return the same rows again and again do not make the input any larger.
       if (is_parameterised(join))
         inner_rows = std::min(inner_rows, rows_available(join->righttree).value_or(inner_rows));
-      if (rows > kMultiplyingFactor * inner_rows) worst = {rows, 0, join};
+      if (rows > kMultiplyingFactor * inner_rows && !is_blind_guess(join, outer.rows * inner_rows / rows))
+        worst = {rows, 0, join};
     }
     return {rows, outer.split_among_workers};
   }

@@ -45,12 +45,14 @@ std::string built_in_name(Oid function, const pg::FunctionFacts& facts) {
 // Why a function with no label and on no list may not be called, or null.
 const char* objection_to(Oid function, const pg::FunctionFacts& facts) {
   constexpr const char* kSideEffects = "it can have side effects";
+  constexpr const char* kUnnamedData = "it reaches data or state that the query does not name";
   if (is_our_own(facts) && is_offered_to_guarded_roles(facts.name)) return nullptr;
   if (pg::is_built_in(function)) {
-    if (built_in::is_denied_function(facts.name)) return "it reaches data or state that the query does not name";
+    if (built_in::is_denied_function(facts.name)) return kUnnamedData;
     return facts.is_volatile && !built_in::is_harmless_volatile_function(facts.name) ? kSideEffects : nullptr;
   }
   if (OidIsValid(facts.alias_of)) return objection_to(facts.alias_of, pg::function_facts(facts.alias_of).value());
+  if (is_compiled(facts) && built_in::reads_column_by_name(facts.name)) return kUnnamedData;
   if (facts.security_definer) return "it runs with its owner's rights";
   if (!facts.trusted_language && !is_compiled(facts)) return "it is written in an untrusted language";
   // Extensions leave the steps of their aggregates and their sampling methods volatile, as nothing ever asks.
@@ -65,21 +67,26 @@ Role role_of(Oid function, const pg::FunctionFacts& facts) {
   return is_our_own(facts) && reads_schema ? Role::describes_catalog : Role::ordinary;
 }
 
-// A body kept as text is not resolved until it runs, so any word that could name a table counts.
+// A body kept as text is not resolved until it runs, so any word that could name a table or a function counts, and so
+// does any cast.
 bool source_names_table(Oid function, std::vector<Oid>& callees) {
   std::set<std::string> words;
   const bool whole = pg::for_each_token(pg::function_source(function).c_str(), [&](const pg::Token& token) {
-    if (!token.word.empty()) words.emplace(token.word);
+    const std::string_view word = token.word.empty() ? token.text : token.word;
+    if (!word.empty() && word.size() < NAMEDATALEN) words.emplace(word == "!=" ? "<>" : word);
     return true;
   });
+  if (!whole || words.contains("execute") || words.contains("fetch")) return true;
+  const bool has_from_clause = words.contains("from") || words.contains("table") || words.contains("returning");
   for (const std::string& word : words) {
-    if (word == "execute" || word == "fetch" || word.starts_with("pg_") || built_in::function_reads_tables(word) ||
-        pg::user_relation_is_named(word)) {
+    const bool names_catalog = word.starts_with("pg_") && word != "pg_catalog";
+    if (built_in::function_reads_tables(word) ||
+        (has_from_clause && (names_catalog || pg::user_relation_is_named(word))))
       return true;
-    }
     for (const Oid callee : pg::user_functions_named(word)) callees.push_back(callee);
   }
-  return !whole;
+  for (const Oid callee : pg::user_cast_functions()) callees.push_back(callee);
+  return false;
 }
 
 bool tree_names_table(const Node* tree, std::vector<Oid>& callees) {
@@ -102,8 +109,11 @@ bool itself_reads_tables(Oid function, std::vector<Oid>& callees) {
     return built_in::function_reads_tables(name);
   }
   callees.insert(callees.end(), facts->aggregate_steps.begin(), facts->aggregate_steps.end());
+  for (const Call& call : usage_of_expression(pg::argument_defaults(function), InvalidOid).calls)
+    callees.push_back(call.function);
   // The shape of crosstab, dblink and their kin.
-  if (is_compiled(*facts)) return facts->returns_set && !facts->is_immutable;
+  if (is_compiled(*facts))
+    return (facts->returns_set && !facts->is_immutable) || built_in::reads_column_by_name(facts->name);
   if (const Node* tree = pg::function_tree(function)) return tree_names_table(tree, callees);
   return !pg::is_sql_or_plpgsql(facts->language) || source_names_table(function, callees);
 }

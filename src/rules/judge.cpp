@@ -123,6 +123,16 @@ void Judge::judge_call(const Query* query, const Call& call, QueryPlace place, V
   } else {
     const bool may_pin = place.top_level && is_lone_local_set_config(query, call.node);
     add(verdict, judge_setting_change(*policy_, *name, may_pin));
+    // asyncpg switches jit off and on again around its own catalog query.
+    if (place.role_is_local && !place.in_function_body && !is_local_set_config(call.node) && *name != "jit") {
+      add(verdict, Violation{Rule::setting_not_allowed, *name,
+                             "this change would outlast the role; pass true as the last argument of set_config"});
+    }
+    // Settings are echoed to the client and the log, past every limit on results.
+    if (!place.in_function_body && !yields_one_row_from_nothing(query) && !sets_plain_value(call.node)) {
+      add(verdict, Violation{Rule::setting_not_allowed, *name,
+                             "a setting cannot take its value from rows; give set_config a constant"});
+    }
     verdict.sets_pin = verdict.sets_pin || (may_pin && is_pinned_setting(*policy_, *name));
   }
 }
@@ -139,6 +149,7 @@ void Judge::judge_calls_of_view(const RelationLineage& view, const Origins& orig
 
 void Judge::judge_relation(const RelationLineage& relation, Verdict& verdict) {
   raise_kind(verdict, relation.is_catalog ? QueryKind::catalog : QueryKind::data);
+  if (relation.computes_near_restricted) verdict.needs_view_outputs_blanked = true;
   if (relation.locks_rows) add(verdict, write_violation("the row lock in view " + in_quotes(relation.name)));
   if (relation.untraceable) {
     add(verdict,

@@ -22,12 +22,15 @@ struct QueryPlace {
   bool top_level = true;
   // An owner wrote the SQL, not the role, so it may read settings.
   bool in_function_body = false;
+  // The guard ends with the transaction, and the session goes back to the app.
+  bool role_is_local = false;
 };
 
 struct Verdict {
   Violations violations;
   QueryKind kind = QueryKind::bookkeeping;
   bool sets_pin = false;
+  bool needs_view_outputs_blanked = false;
 };
 
 // Inside a trusted function these two rules do not apply.

@@ -163,7 +163,7 @@ const RelationLineage& Lineage::with_ancestors(Oid relation) {
     }
   }
   for (const Oid parent : pg::parents_of(relation)) inherit(lineage, with_ancestors(parent));
-  for (AttrNumber number = 1; number <= static_cast<int>(facts->columns.size()); ++number) {
+  for (int number = 1; number <= static_cast<int>(facts->columns.size()); ++number) {
     if (facts->columns[number - 1].generated) trace_generated_column(relation, number, lineage);
   }
   return with_ancestors_.emplace(relation, std::move(lineage)).first->second;
@@ -199,11 +199,13 @@ void Lineage::trace_view(Oid view, bool materialized, RelationLineage& lineage) 
 
   const Usage whole = usage_of_statement(definition);
   lineage.row_choice = origins_in(usage_of_row_choice(definition));
+  const Origins all_origins = origins_in(whole);
+  lineage.computes_near_restricted = whole.computes && !all_origins.restricted_by.empty();
   lineage.locks_rows = whole.locks_rows;
   lineage.untraceable = whole.has_unknown_node || whole.writes;
   lineage.base_relations.clear();
   // The planner drops an unread output unless it is volatile.
-  for (const Oid function : origins_in(whole).functions) {
+  for (const Oid function : all_origins.functions) {
     if (functions_.profile(function).is_volatile) lineage.row_choice.functions.push_back(function);
   }
   for (const Oid source : whole.relations) {
@@ -212,6 +214,7 @@ void Lineage::trace_view(Oid view, bool materialized, RelationLineage& lineage) 
     append(lineage.row_choice.functions, below.row_choice.functions);
     append(lineage.row_choice.restricted_by, below.row_choice.restricted_by);
     append(lineage.row_choice.restricted_by, below.restricted_by);
+    lineage.computes_near_restricted = lineage.computes_near_restricted || below.computes_near_restricted;
     lineage.locks_rows = lineage.locks_rows || below.locks_rows;
     lineage.untraceable = lineage.untraceable || below.untraceable;
   }

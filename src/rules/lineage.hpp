@@ -44,6 +44,7 @@ struct RelationLineage {
   Names base_relations;
   // Of a view's own filters, joins, grouping and sorting. Its functions are called whichever columns are read.
   Origins row_choice;
+  bool computes_near_restricted = false;  // a view that both computes outputs and reaches restricted data
   bool locks_rows = false;
   bool untraceable = false;
 

@@ -74,6 +74,11 @@ std::optional<std::string> setting_named_by(const Node* call) {
   return policy::ascii_lower(pg::text_of(name->constvalue));
 }
 
+bool sets_plain_value(const Node* call) {
+  const Node* value = pg::without_relabeling(pg::numbered<Node>(NODE_AS(FuncExpr, call)->args, 2));
+  return IsA(value, Const) || IsA(value, Param);
+}
+
 bool is_local_set_config(const Node* call) {
   const Const* is_local = constant_argument(call, 3);
   return is_local != nullptr && NODE_AS(FuncExpr, call)->funcid == F_SET_CONFIG && DatumGetBool(is_local->constvalue);

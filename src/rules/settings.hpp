@@ -28,6 +28,9 @@ std::optional<Violation> judge_setting_read(const policy::Policy& policy, const 
 // The setting that a call of set_config or current_setting names, if that is a constant.
 std::optional<std::string> setting_named_by(const Node* call);
 
+// Whether the value given to set_config is a constant or a parameter.
+bool sets_plain_value(const Node* call);
+
 bool is_local_set_config(const Node* call);
 
 }  // namespace copilot_guard::rules

@@ -5,7 +5,9 @@
 #include "pg/nodes.hpp"
 
 extern "C" {
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 }
 
@@ -18,6 +20,11 @@ using pg::numbered;
 struct Scope {
   const Query* query;
   const Scope* outer;
+  bool in_view = false;
+
+  Scope inner(const void* subquery, bool is_view = false) const {
+    return {static_cast<const Query*>(subquery), this, in_view || is_view};
+  }
 
   const Scope& levels_up(Index levels) const {
     const Scope* scope = this;
@@ -32,12 +39,19 @@ bool is_bare_reference(const TargetEntry* target) {
   return IsA(pg::without_relabeling(target->expr), Var);
 }
 
+bool affects_other_outputs(const TargetEntry* target) {
+  auto* expression = reinterpret_cast<Node*>(target->expr);
+  return target->ressortgroupref != 0 || target->resjunk ||
+         pg::call([&] { return expression_returns_set(expression) || contain_volatile_functions(expression); });
+}
+
 // Works from the outside in. Running a query level uses its clauses; a bare column in its select list is followed only
 // once something consumes that output. Each output is followed once, so the work is linear in the size of the tree.
 class Tracer final : pg::ExpressionVisitor {
  public:
   // An output that nothing consumes may still be computed, and an error in it can quote its input.
-  enum class UnconsumedOutputs { count, ignore };
+  // The last mode goes into the views of a rewritten tree, and lists those of their outputs that need not be computed.
+  enum class UnconsumedOutputs { count, ignore, list_in_views };
 
   Tracer(UnconsumedOutputs unconsumed, Usage& usage) : unconsumed_(unconsumed), usage_(usage) {}
 
@@ -63,7 +77,13 @@ class Tracer final : pg::ExpressionVisitor {
     if (unconsumed_ == UnconsumedOutputs::ignore) return run_row_order(scope);
     for (const auto* window : each<WindowClause>(query->windowClause)) evaluate_frame(scope, window);
     for (const auto* target : each<TargetEntry>(query->targetList)) {
-      if (target->ressortgroupref != 0 || !is_bare_reference(target)) consume(scope, target);
+      if (target->ressortgroupref == 0 && is_bare_reference(target)) continue;
+      usage_.computes = true;
+      if (scope.in_view && !affects_other_outputs(target)) {
+        optional_outputs_.push_back(target);
+      } else {
+        consume(scope, target);
+      }
     }
   }
 
@@ -87,7 +107,17 @@ class Tracer final : pg::ExpressionVisitor {
     scope_ = interrupted;
   }
 
+  std::vector<const TargetEntry*> unconsumed_view_outputs() {
+    std::erase_if(optional_outputs_, [&](const TargetEntry* target) { return followed_.contains({target, 0}); });
+    return std::move(optional_outputs_);
+  }
+
  private:
+  Oid leaf_relation(const RangeTblEntry* entry) const {
+    const bool enters = unconsumed_ == UnconsumedOutputs::list_in_views && entry->rtekind == RTE_SUBQUERY;
+    return enters ? InvalidOid : pg::relation_of(entry);
+  }
+
   bool first_time(const void* node, int column = 0) { return followed_.emplace(node, column).second; }
 
   void consume(const Scope& scope, const TargetEntry* target) {
@@ -123,7 +153,7 @@ class Tracer final : pg::ExpressionVisitor {
   }
 
   void run_cte(const Scope& scope, const CommonTableExpr* cte) {
-    const Scope inner{reinterpret_cast<const Query*>(cte->ctequery), &scope};
+    const Scope inner = scope.inner(cte->ctequery);
     run(inner);
     consume_search_keys(inner, cte);
   }
@@ -144,12 +174,12 @@ class Tracer final : pg::ExpressionVisitor {
 
   void run_entry(const Scope& scope, const RangeTblEntry* entry) {
     const List* renamed = NIL;
-    if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
+    if (const Oid relation = leaf_relation(entry); OidIsValid(relation)) {
       usage_.relations.push_back(relation);
       if (entry->tablesample != nullptr) usage_.calls.push_back({entry->tablesample->tsmhandler, nullptr});
       evaluate(scope, entry->tablesample);
     } else if (entry->rtekind == RTE_SUBQUERY) {
-      run({entry->subquery, &scope});
+      run(scope.inner(entry->subquery, OidIsValid(pg::relation_of(entry))));
     } else if (entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC || entry->rtekind == RTE_VALUES) {
       evaluate_row_source(scope, entry);
     } else if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE && entry->rtekind != RTE_RESULT &&
@@ -199,7 +229,7 @@ class Tracer final : pg::ExpressionVisitor {
   void consume_branches(const Scope& scope, const Node* branch, int output) {
     pg::check_interrupts_and_stack();
     const auto* operation = NODE_AS(SetOperationStmt, branch);
-    if (operation == nullptr) return consume({leaf(scope, branch), &scope}, output);
+    if (operation == nullptr) return consume(scope.inner(leaf(scope, branch)), output);
     if (!first_time(operation, output)) return;
     consume_branches(scope, operation->larg, output);
     consume_branches(scope, operation->rarg, output);
@@ -208,14 +238,14 @@ class Tracer final : pg::ExpressionVisitor {
   void follow(const Var* column) {
     const Scope& scope = scope_->levels_up(column->varlevelsup);
     const RangeTblEntry* entry = scope.entry(static_cast<int>(column->varno));
-    if (const Oid relation = pg::relation_of(entry); OidIsValid(relation)) {
+    if (const Oid relation = leaf_relation(entry); OidIsValid(relation)) {
       usage_.columns.push_back({relation, column->varattno});
       return;
     }
     pg::check_interrupts_and_stack();
     const List* renamed = NIL;
     if (entry->rtekind == RTE_SUBQUERY) {
-      consume({entry->subquery, &scope}, column->varattno);
+      consume(scope.inner(entry->subquery, OidIsValid(pg::relation_of(entry))), column->varattno);
     } else if (entry->rtekind == RTE_CTE) {
       follow_cte(scope.levels_up(entry->ctelevelsup), entry->ctename, column->varattno);
     } else if (pg::renames_expressions(entry, &renamed)) {
@@ -232,7 +262,7 @@ class Tracer final : pg::ExpressionVisitor {
   void follow_cte(const Scope& owner, const char* name, int output) {
     for (const auto* cte : each<CommonTableExpr>(owner.query->cteList)) {
       if (strcmp(cte->ctename, name) != 0) continue;
-      const Scope inner{reinterpret_cast<const Query*>(cte->ctequery), &owner};
+      const Scope inner = owner.inner(cte->ctequery);
       const bool is_added = output > list_length(cte->ctecolnames);
       return is_added ? consume_search_keys(inner, cte) : consume(inner, output);
     }
@@ -243,7 +273,7 @@ class Tracer final : pg::ExpressionVisitor {
     if (const auto* column = NODE_AS(Var, node)) {
       follow(column);
     } else if (const auto* link = NODE_AS(SubLink, node)) {
-      const Scope inner{reinterpret_cast<const Query*>(link->subselect), scope_};
+      const Scope inner = scope_->inner(link->subselect);
       run(inner);
       if (link->subLinkType != EXISTS_SUBLINK) consume_all(inner);
     } else if (const auto* function = NODE_AS(WindowFunc, node)) {
@@ -259,6 +289,7 @@ class Tracer final : pg::ExpressionVisitor {
   const UnconsumedOutputs unconsumed_;
   Usage& usage_;
   const Scope* scope_ = nullptr;
+  std::vector<const TargetEntry*> optional_outputs_;
   std::set<std::pair<const void*, int>> followed_;
 };
 
@@ -268,7 +299,7 @@ void trace_statement(const Query* query, Usage& usage) {
   usage.relations.clear();
   usage.columns.clear();
   usage.calls.clear();
-  usage.writes = usage.locks_rows = usage.has_unknown_node = false;
+  usage.computes = usage.writes = usage.locks_rows = usage.has_unknown_node = false;
   Tracer tracer(Tracer::UnconsumedOutputs::count, usage);
   const Scope top{query, nullptr};
   tracer.run(top);
@@ -291,6 +322,21 @@ Usage usage_of_row_choice(const Query* query) {
   Usage usage;
   Tracer(Tracer::UnconsumedOutputs::ignore, usage).run({query, nullptr});
   return usage;
+}
+
+void blank_unread_view_outputs(Query* rewritten) {
+  Usage usage;
+  Tracer tracer(Tracer::UnconsumedOutputs::list_in_views, usage);
+  const Scope top{rewritten, nullptr};
+  tracer.run(top);
+  tracer.consume_all(top);
+  for (const TargetEntry* target : tracer.unconsumed_view_outputs()) {
+    pg::call([&] {
+      const auto* value = reinterpret_cast<const Node*>(target->expr);
+      const_cast<TargetEntry*>(target)->expr =
+          reinterpret_cast<Expr*>(makeNullConst(exprType(value), exprTypmod(value), exprCollation(value)));
+    });
+  }
 }
 
 Usage usage_of_expression(const Node* expression, Oid table) {

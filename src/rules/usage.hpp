@@ -10,8 +10,8 @@ namespace copilot_guard::rules {
 
 struct ColumnUse {
   Oid relation;
-  AttrNumber number;  // 0 for the whole row
-  auto operator<=>(const ColumnUse&) const = default;
+  AttrNumber number;                                   // 0 for the whole row
+  auto operator<=>(const ColumnUse&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>
 };
 
 struct Call {
@@ -24,6 +24,7 @@ struct Usage {
   std::vector<Oid> relations;
   std::vector<ColumnUse> columns;
   std::vector<Call> calls;
+  bool computes = false;  // some output, at some level, is more than a bare column
   bool writes = false;
   bool locks_rows = false;
   bool has_unknown_node = false;
@@ -39,6 +40,10 @@ Usage usage_of_output(const Query* query, AttrNumber output);
 
 // What decides which rows the query has, and their order: filters, joins, grouping and sorting.
 Usage usage_of_row_choice(const Query* query);
+
+// The planner computes an unread output of a view inside a shared CTE or a set operation, and an error there could
+// quote a restricted input. This puts NULL in the place of such outputs, which changes no result.
+void blank_unread_view_outputs(Query* rewritten);
 
 // For an expression over the columns of one table.
 Usage usage_of_expression(const Node* expression, Oid table);

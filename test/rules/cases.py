@@ -26,6 +26,8 @@ SELECT id FROM ssn_parts
 SELECT name FROM by_cte
 SELECT one FROM door_count
 SELECT id FROM with_owner_call
+WITH p AS (TABLE pulses) SELECT count(*) FROM p a JOIN p b USING (id)
+WITH r AS MATERIALIZED (TABLE roster) SELECT name, identified FROM r
 SELECT tenant, tenant() FROM my_tenant
 SELECT n, loud, has FROM stored
 SELECT name, ssn_given, loud_name FROM intake
@@ -101,6 +103,7 @@ SELECT peek('app.signing_key')
 SELECT * FROM set_config('ROLE', 'staff', true)
 SELECT * FROM crosstab($$SELECT 1, 1, current_setting('app.signing_key')$$) AS t(id int, key text)
 SELECT vetted_setter()
+SELECT set_config('application_name', name, false) IS NULL FROM patients
 """,
     "function_not_allowed": """
 SELECT pg_sleep(0)
@@ -169,6 +172,10 @@ SELECT ssn_of_pl(1)
 SELECT has_ssn(1), ssn_of_pl(1)
 SELECT * FROM all_ssns()
 SELECT secretly_reads(1)
+SELECT by_default()
+SELECT a FROM roundabout
+SELECT b FROM roundabout
+TABLE screened
 SELECT most_common_vals FROM pg_stats
 SELECT most_common_vals FROM pg_stats_ext
 SELECT passwd FROM pg_shadow

@@ -32,18 +32,18 @@ CREATE TABLE vendors (terms text) INHERITS (people);
 INSERT INTO donors VALUES ('Donor', 'xyzzy-phone', 'A');
 INSERT INTO vendors VALUES ('Vendor', '555', 'net 30');
 
-CREATE FUNCTION ssn_of(int) RETURNS text STABLE LANGUAGE sql AS 'SELECT ssn FROM patients WHERE id = $1';
+CREATE FUNCTION ssn_of(int) RETURNS text STABLE LANGUAGE sql AS 'SELECT ssn FROM public.patients WHERE id = $1';
 CREATE FUNCTION ssn_of_pl(wanted int) RETURNS text STABLE LANGUAGE plpgsql AS $$
 DECLARE found_ssn text;
 BEGIN
-    IF wanted > 0 THEN SELECT ssn INTO found_ssn FROM patients WHERE id = wanted; END IF;
+    IF wanted > 0 THEN SELECT ssn INTO found_ssn FROM public.patients WHERE id = wanted; END IF;
     RETURN found_ssn;
 END $$;
 CREATE FUNCTION all_ssns() RETURNS SETOF text STABLE LANGUAGE sql BEGIN ATOMIC SELECT ssn FROM patients; END;
 CREATE FUNCTION ssn_dynamic() RETURNS text STABLE LANGUAGE plpgsql AS $$
 DECLARE result text;
 BEGIN EXECUTE 'SELECT max(s' || 'sn) FROM patients' INTO result; RETURN result; END $$;
-CREATE FUNCTION has_ssn(int) RETURNS boolean STABLE LANGUAGE plpgsql AS 'BEGIN RETURN ssn_of_pl($1) IS NOT NULL; END';
+CREATE FUNCTION has_ssn(int) RETURNS boolean STABLE LANGUAGE plpgsql AS 'BEGIN RETURN public.ssn_of_pl($1) IS NOT NULL; END';
 CREATE FUNCTION ward_sizes() RETURNS text STABLE LANGUAGE plpgsql AS $$
 DECLARE ward record; sizes text := ''; one patients;
 BEGIN
@@ -51,7 +51,7 @@ BEGIN
     one.name := sizes;
     RETURN one.name;
 END $$;
-CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN upper(substring($1 FROM 1)); END $$;
+CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN pg_catalog.upper(substring($1 FROM 1)); END $$;
 CREATE FUNCTION secretly_reads(int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN public.ssn_of($1); END';
 CREATE FUNCTION tenant() RETURNS text STABLE LANGUAGE sql AS $$ SELECT current_setting('app.tenant_id', true) $$;
 CREATE FUNCTION unmarked() RETURNS int LANGUAGE sql AS 'SELECT 1';
@@ -99,6 +99,15 @@ CREATE VIEW raw_sessions AS SELECT query FROM pg_stat_get_activity(NULL);
 CREATE VIEW swallows_writes AS SELECT 1 AS n;
 CREATE RULE swallow AS ON INSERT TO swallows_writes DO INSTEAD NOTHING;
 CREATE MATERIALIZED VIEW stored AS SELECT n, shout(who) AS loud, badge, ssn_of_pl(n) AS fetched, has_ssn(n) AS has FROM roster_again;
+CREATE VIEW typed AS SELECT id, ssn::int AS number, generate_series(1, id % 2 + 1) AS copy FROM patients;
+CREATE VIEW typed_twice AS WITH t AS MATERIALIZED (TABLE typed) SELECT id, number FROM t UNION ALL SELECT id, ssn::int FROM patients;
+CREATE FUNCTION by_default(text DEFAULT ssn_of(1)) RETURNS text STABLE LANGUAGE sql AS 'SELECT $1';
+CREATE OPERATOR @@@@ (FUNCTION = ssn_of, RIGHTARG = int);
+CREATE FUNCTION by_operator() RETURNS text STABLE LANGUAGE sql AS 'SELECT OPERATOR(public.@@@@) 1';
+CREATE MATERIALIZED VIEW roundabout AS SELECT by_default() AS a, by_operator() AS b;
+CREATE TABLE screened AS SELECT 1 AS id;
+ALTER TABLE screened ENABLE ROW LEVEL SECURITY;
+CREATE POLICY helper ON screened USING (ssn_of(id) <> '');
 CREATE EXTENSION tablefunc;
 ANALYZE;
 
@@ -114,7 +123,6 @@ SECURITY LABEL FOR copilot_guard ON FUNCTION vetted_writer IS 'allowed';
 SECURITY LABEL FOR copilot_guard ON FUNCTION vetted_ddl IS 'allowed';
 SECURITY LABEL FOR copilot_guard ON FUNCTION vetted_setter IS 'allowed';
 SECURITY LABEL FOR copilot_guard ON FUNCTION banned IS 'denied';
-REFRESH MATERIALIZED VIEW stored;
 
 -- Only the guard stands in the way of these roles.
 CREATE ROLE staff IN ROLE pg_read_all_data, pg_monitor;

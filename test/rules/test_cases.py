@@ -29,6 +29,16 @@ def test_both_protocols_and_the_dry_run_agree(clinic, model, case):
                 assert Counter(map(repr, guarded.execute(sql))) == Counter(map(repr, plain.execute(sql)))
 
 
+@pytest.mark.parametrize("sql, rows", [
+    ("WITH t AS MATERIALIZED (TABLE typed) SELECT count(id) FROM t", 60),
+    ("SELECT count(id) FROM (TABLE typed UNION ALL TABLE typed LIMIT 500) t", 120),
+    ("SELECT count(id) FROM typed_twice", 100),
+])
+def test_an_unread_output_of_a_view_is_never_computed(guarded, sql, rows):
+    """Its cast would fail, and quote the restricted value."""
+    assert value(guarded, sql) == rows
+
+
 def test_dynamic_sql_is_judged_as_it_runs(guarded):
     assert outcome(guarded, "SELECT ssn_dynamic()") == "restricted_column"
 

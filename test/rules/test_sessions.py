@@ -79,6 +79,18 @@ def test_set_local_role_guards_one_transaction(clinic, model, app, enter):
     assert len(app.execute("TABLE visits").fetchall()) == 3000
 
 
+def test_a_local_role_leaves_nothing_behind_for_the_app(model, app):
+    app.execute("PREPARE mine AS SELECT 1")
+    steps = ["BEGIN", f"SET LOCAL ROLE {model}", "SET search_path = payroll, public", "DEALLOCATE mine",
+             "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY", "PREPARE mine AS SELECT 2", "EXECUTE mine"]
+    assert last_outcome(app, *steps, "COMMIT") == OK
+    assert outcome(app, "EXECUTE mine") == "26000"
+    assert outcome(app, WRITE) == OK and "payroll" not in value(app, "SHOW search_path")
+    for lasting in ("RESET ALL", "SELECT set_config('search_path', 'payroll', false)"):
+        assert last_outcome(app, *steps[:2], lasting) == "setting_not_allowed"
+        app.execute("ROLLBACK")
+
+
 def test_only_savepoints_made_under_the_guard_can_be_rolled_back_to(model, app):
     steps = ["BEGIN", "SAVEPOINT s", f"SET LOCAL ROLE {model}", "SAVEPOINT s", "ROLLBACK TO s"]
     assert last_outcome(app, *steps) == OK
@@ -171,7 +183,7 @@ def test_a_session_stays_guarded_when_its_role_is_dropped(clinic):
 
 def test_a_write_that_slips_past_the_rules_cannot_commit(clinic):
     with clinic.guarded(allow_functions=["lo_create", "nextval"]) as guarded:
-        assert outcome(guarded, "SELECT nextval('journal_id_seq')") == "25006"
+        assert outcome(guarded, "SELECT nextval('journal_id_seq')") == "write_statement"
         assert outcome(guarded, "SELECT lo_create(0)") == "write_statement"
         assert last_outcome(guarded, "DECLARE c CURSOR WITH HOLD FOR SELECT lo_create(0)") == "write_statement"
         assert last_outcome(guarded, "BEGIN READ WRITE", "SAVEPOINT s", "SELECT lo_create(0)") == "write_statement"
