@@ -3,6 +3,7 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
+#include "utils/fmgrprotos.h"
 #include "utils/syscache.h"
 }
 
@@ -29,6 +30,10 @@ const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* pla
     default:
       return nullptr;
   }
+}
+
+std::int64_t counted_table_rows(Oid table) {
+  return DatumGetInt64(call([&] { return DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(table)); }));
 }
 
 std::optional<double> estimated_table_rows(Oid table) {

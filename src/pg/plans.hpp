@@ -1,6 +1,7 @@
 // Reading the server's plan trees.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "pg/nodes.hpp"
@@ -34,5 +35,8 @@ const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* pla
 
 // Empty if the table has never been analysed.
 std::optional<double> estimated_table_rows(Oid table);
+
+// By the activity counters, which lag, and which are 0 on a standby and after a crash.
+std::int64_t counted_table_rows(Oid table);
 
 }  // namespace copilot_guard::pg

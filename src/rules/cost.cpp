@@ -40,9 +40,13 @@ std::optional<double> parallel_divisor(const Plan* plan) {
   return workers + (parallel_leader_participation ? std::max(0.0, 1 - 0.3 * workers) : 0);
 }
 
-bool lacks_statistics(const Plan* input) {
+const Plan* source_of(const Plan* input) {
   while (IsA(input, Hash) || IsA(input, Sort) || IsA(input, Material) || IsA(input, Gather) || IsA(input, GatherMerge))
     input = input->lefttree;
+  return input;
+}
+
+bool lacks_statistics(const Plan* input) {
   return IsA(input, CteScan) || IsA(input, SubqueryScan) || IsA(input, Agg) || IsA(input, WindowAgg) ||
          IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan);
 }
@@ -50,7 +54,7 @@ bool lacks_statistics(const Plan* input) {
 // The planner gives every key of a CTE or a grouped subquery 200 values, which makes a sound join look multiplying.
 bool is_blind_guess(const Plan* join, double distinct_keys) {
   return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
-         (lacks_statistics(join->lefttree) || lacks_statistics(join->righttree));
+         (lacks_statistics(source_of(join->lefttree)) || lacks_statistics(source_of(join->righttree)));
 }
 
 // Restates the planner's figures, which are per loop and per worker, as totals, so that the shape does not matter.
@@ -86,10 +90,19 @@ class JoinFinder {
       // Lookups that return the same rows again and again do not make the input any larger.
       if (is_parameterised(join))
         inner_rows = std::min(inner_rows, rows_available(join->righttree).value_or(inner_rows));
-      if (rows > kMultiplyingFactor * inner_rows && !is_blind_guess(join, outer.rows * inner_rows / rows))
+      if (rows > kMultiplyingFactor * inner_rows && !is_blind_guess(join, outer.rows * inner_rows / rows) &&
+          !is_tiny_table(join->lefttree) && !is_tiny_table(join->righttree))
         worst = {rows, 0, join};
     }
     return {rows, outer.split_among_workers};
+  }
+
+  // Autovacuum never analyses a table of a few rows, and the planner then takes it for thousands.
+  bool is_tiny_table(const Plan* input) const {
+    const RangeTblEntry* entry = pg::scanned_entry(statement_, source_of(input));
+    if (entry == nullptr || entry->rtekind != RTE_RELATION || pg::estimated_table_rows(entry->relid)) return false;
+    const auto rows = static_cast<double>(pg::counted_table_rows(entry->relid));
+    return rows > 0 && rows <= kMultiplyingFactor;
   }
 
   // The rows of the tables under a node. Empty if it makes rows of its own, as a function does.

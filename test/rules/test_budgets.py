@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.cluster import wait_until
 from rules.clinic import OK, last_outcome, message, notices_of, outcome, value
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
@@ -37,6 +38,13 @@ def test_large_but_sound_queries_run(clinic):
                     "SELECT count(*) FROM visits, jsonb_each(jsonb_build_object(id, 1))"):
             assert outcome(guarded, sql) == OK, sql
         assert outcome(guarded, "EXPLAIN ANALYZE SELECT 1 FROM pulses, visits") == "query_too_expensive"
+
+
+def test_a_tiny_table_that_was_never_analysed_multiplies_nothing(clinic, guarded):
+    clinic.sql("CREATE TABLE fee AS SELECT 2 AS rate; CREATE TABLE fees AS SELECT generate_series(1, 900) AS rate")
+    wait_until(lambda: clinic.sql("SELECT pg_stat_get_live_tuples('fee'::regclass)") == [(1,)])
+    assert outcome(guarded, "SELECT sum(minutes * rate) FROM visits, fee") == OK
+    assert outcome(guarded, "SELECT sum(minutes * rate) FROM visits, fees") == "query_too_expensive"
 
 
 def test_cached_plans_are_gated_with_the_limit_they_are_given(clinic):
