@@ -74,6 +74,8 @@ void run_transaction_control(const Guard& guard, const Utility& utility, const T
 }
 
 void run_set(const Guard& guard, Utility utility, const VariableSetStmt* set) {
+  // RESET ALL has no local form, and would clear the app's own settings.
+  if (set->kind == VAR_RESET_ALL && current_transaction.role_is_local) return;
   if (set->kind == VAR_RESET_ALL && !guard.policy->observe) limits::keep_pins_from_reset_all(*guard.policy);
   const std::string name = set->name != nullptr ? policy::ascii_lower(set->name) : "";
   if (rules::is_pinned_setting(*guard.policy, name))

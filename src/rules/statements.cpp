@@ -102,9 +102,8 @@ std::optional<Violation> judge_role_change(const policy::Guard& guard, const Var
 
 std::optional<Violation> judge_set(const policy::Guard& guard, const VariableSetStmt* set, QueryPlace place) {
   if (set->kind == VAR_RESET_ALL) {
-    if (place.top_level && !place.role_is_local) return std::nullopt;
-    return Violation{Rule::setting_not_allowed, "all",
-                     "RESET ALL would clear the app's settings; send the query without it"};
+    if (place.top_level) return std::nullopt;
+    return Violation{Rule::setting_not_allowed, "all", "a function of the query runs RESET ALL; do not call it"};
   }
   const std::string name = policy::ascii_lower(set->name);
   if (set->kind == VAR_SET_MULTI && (name == "transaction" || name == "session characteristics")) return std::nullopt;

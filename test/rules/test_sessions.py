@@ -80,15 +80,14 @@ def test_set_local_role_guards_one_transaction(clinic, model, app, enter):
 
 
 def test_a_local_role_leaves_nothing_behind_for_the_app(model, app):
-    app.execute("PREPARE mine AS SELECT 1")
+    app.execute("PREPARE mine AS SELECT 1; SET lock_timeout = '7s'")
     steps = ["BEGIN", f"SET LOCAL ROLE {model}", "SET search_path = payroll, public", "DEALLOCATE mine",
              "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY", "PREPARE mine AS SELECT 2", "EXECUTE mine"]
-    assert last_outcome(app, *steps, "COMMIT") == OK
+    assert last_outcome(app, *steps, "RESET ALL", "COMMIT") == OK
     assert outcome(app, "EXECUTE mine") == "26000"
     assert outcome(app, WRITE) == OK and "payroll" not in value(app, "SHOW search_path")
-    for lasting in ("RESET ALL", "SELECT set_config('search_path', 'payroll', false)"):
-        assert last_outcome(app, *steps[:2], lasting) == "setting_not_allowed"
-        app.execute("ROLLBACK")
+    assert value(app, "SHOW lock_timeout") == "7s"
+    assert last_outcome(app, *steps[:2], "SELECT set_config('search_path', 'payroll', false)") == "setting_not_allowed"
 
 
 def test_only_savepoints_made_under_the_guard_can_be_rolled_back_to(model, app):
