@@ -135,10 +135,10 @@ def test_jit_is_off(clinic, model):
 
 
 def test_the_temporary_file_limit(clinic):
-    sort = "SELECT count(*) FROM (SELECT repeat('x', 200) || id FROM pulses ORDER BY 1 OFFSET 0) s"
+    spills = "SELECT count(*) FROM generate_series(1, 800000)"
     for megabytes, expected in ((2, "memory_limit"), (200, OK)):
         with clinic.guarded(max_temp_mb=megabytes) as guarded:
-            assert outcome(guarded, sort) == expected
+            assert outcome(guarded, spills) == expected
 
 
 def test_the_length_limit(guarded):

@@ -186,7 +186,8 @@ def test_a_write_that_slips_past_the_rules_cannot_commit(clinic):
         assert outcome(guarded, "SELECT lo_create(0)") == "write_statement"
         assert last_outcome(guarded, "DECLARE c CURSOR WITH HOLD FOR SELECT lo_create(0)") == "write_statement"
         assert last_outcome(guarded, "BEGIN READ WRITE", "SAVEPOINT s", "SELECT lo_create(0)") == "write_statement"
-        assert last_outcome(guarded, "ROLLBACK TO s", "COMMIT") == "write_statement"
+        # Newer servers stop lo_create before it writes, so there the transaction has nothing to answer for.
+        assert last_outcome(guarded, "ROLLBACK TO s", "COMMIT") == ("write_statement" if clinic.version < 16 else OK)
         assert value(guarded, "SELECT count(*) FROM pg_largeobject_metadata") == 0
 
 
