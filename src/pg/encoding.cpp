@@ -2,9 +2,8 @@
 
 #include <unicode/unistr.h>
 
-#include <algorithm>
-
 #include "pg/server.hpp"
+#include "pg/transcode.hpp"
 
 extern "C" {
 #include "mb/pg_wchar.h"
@@ -13,11 +12,8 @@ extern "C" {
 namespace copilot_guard::pg {
 
 std::string to_utf8(std::string_view text) {
-  const char* encoding = get_encoding_name_for_icu(GetDatabaseEncoding());
-  std::string converted;
-  icu::UnicodeString(text.data(), static_cast<int32_t>(text.size()), encoding != nullptr ? encoding : "UTF-8")
-      .toUTF8String(converted);
-  return converted;
+  std::string valid;
+  return icu::UnicodeString::fromUTF8(transcode_to_utf8(text)).toUTF8String(valid);
 }
 
 std::string_view clip(std::string_view text, std::size_t bytes) {

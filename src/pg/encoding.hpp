@@ -5,8 +5,7 @@
 
 namespace copilot_guard::pg {
 
-// Valid UTF-8 for text in the database's encoding; what cannot be read becomes U+FFFD. It needs no transaction and
-// raises no server error, so it also serves while an error is being reported.
+// As transcode_to_utf8, but valid UTF-8 whatever the input, as JSON needs.
 std::string to_utf8(std::string_view text);
 
 // The longest prefix of text in the database's encoding that fits in `bytes` and splits no character.

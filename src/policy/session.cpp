@@ -3,6 +3,7 @@
 #include <array>
 
 #include "pg/catalog.hpp"
+#include "pg/transcode.hpp"
 #include "policy/labels.hpp"
 
 extern "C" {
@@ -19,6 +20,8 @@ void (*change_listener)(const Guard* previous);
 
 Guard make_guard(Oid role, std::shared_ptr<const Policy> policy) {
   const pg::ScratchMemory scratch;
+  // Events are also made while an error is reported, when no catalog can be read.
+  pg::load_conversions();
   const char* role_name = pg::call([&] { return GetUserNameFromId(role, true); });
   const char* database_name = pg::call([] { return get_database_name(MyDatabaseId); });
   return {.role = role,
@@ -64,7 +67,6 @@ void internal::reload_guard() {
     session.lapsed_guard = nullptr;
     session.version = version;
     session.outer_user = GetOuterUserId();
-
   } else if (session.guard && !session.guard->by_login && session.guard->role != GetOuterUserId() &&
              session.guard->role != GetSessionUserId()) {
     // Without a transaction no label can be read, but the role has plainly been left.

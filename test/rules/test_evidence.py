@@ -1,5 +1,7 @@
 """Events in the server log, observe mode and the dry run."""
 
+import json
+
 import pytest
 
 from harness.cluster import running_cluster
@@ -144,20 +146,30 @@ def test_who_may_ask_about_whom(clinic, model, guarded, app):
     assert outcome(guarded, "SELECT copilot_guard.check_query('SELECT 1', 'staff')") == "42501"
 
 
-def test_a_database_that_is_not_utf8():
+@pytest.mark.parametrize("encoding, word, other, canary", [
+    ("LATIN1", "élève", "école", "Zoé Piège"), ("LATIN10", "știre", "țară", "Ștefăniță"),
+    ("WIN874", "ลูกค้า", "พนักงาน", "สมชาย"), ("EUC_JIS_2004", "顧客", "注文", "山田太郎"),
+], ids=["French", "Romanian", "Thai", "Japanese"])
+def test_a_database_that_is_not_utf8(encoding, word, other, canary):
     with running_cluster() as cluster:
-        cluster.sql("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
-        with cluster.connect(database="latin") as admin:
-            admin.execute("""
+        cluster.sql(f"CREATE DATABASE local ENCODING '{encoding}' TEMPLATE template0")
+        cluster.sql("CREATE ROLE model LOGIN IN ROLE pg_read_all_data; CREATE EXTENSION copilot_guard")
+        lists = {"deny_relations": [f"public.{other}"], "deny_functions": [other]}
+        cluster.sql("SELECT copilot_guard.guard_role('model', %s)", [json.dumps(lists)])
+        with cluster.connect(database="local", client_encoding="UTF8") as admin:
+            admin.execute(f"""
                 CREATE EXTENSION copilot_guard;
-                CREATE TABLE élèves (prénom text, âge int); CREATE TABLE écoles ();
-                INSERT INTO élèves VALUES ('Zoé Piège');
-                SELECT copilot_guard.restrict_column('élèves', 'âge'), copilot_guard.add_canary('ZOÉ PIÈGE');
-                CREATE ROLE model LOGIN IN ROLE pg_read_all_data;
-                SELECT copilot_guard.guard_role('model', '{"deny_relations": ["public.écoles"]}')""")
-        with cluster.connect("model", "latin", client_encoding="UTF8") as guarded:
-            assert message(guarded, "TABLE élèves").endswith('"âge" of "élèves" is restricted; select only "prénom"')
-            assert outcome(guarded, "TABLE écoles") == "restricted_relation"
-            assert outcome(guarded, "SELECT prénom FROM élèves") == "canary"
-            assert check(guarded, "SELECT prénom FROM élèves")["columns"] == ["public.élèves.prénom"]
-        assert r'"object":"public.\u00e9l\u00e8ves.\u00e2ge"' in cluster.log()
+                CREATE TABLE {word} AS SELECT '{canary}' AS {other}, 1 AS {word}; CREATE TABLE {other} ();
+                CREATE FUNCTION {word}() RETURNS int IMMUTABLE RETURN 1;
+                CREATE FUNCTION {other}() RETURNS int IMMUTABLE RETURN 1;
+                SELECT copilot_guard.restrict_column('{word}', '{word}');
+                SELECT copilot_guard.add_canary('{canary.upper()}')""")
+        with cluster.connect("model", "local", client_encoding="UTF8") as guarded:
+            assert outcome(guarded, f"SELECT {other}::int FROM {word}") == "canary"
+            assert outcome(guarded, f"SELECT {other} FROM {word}") == "canary"
+            assert outcome(guarded, f"TABLE {other}") == "restricted_relation"
+            assert outcome(guarded, f"SELECT {other}()") == "function_not_allowed"
+            assert outcome(guarded, f"SELECT {word}(), count(*) FROM {word}") == OK
+            assert outcome(guarded, f"TABLE {word}") == "restricted_column"
+            assert check(guarded, f"SELECT {other} FROM {word}")["columns"] == [f"public.{word}.{other}"]
+        assert f'"object":{json.dumps(f"public.{word}.{word}")}' in cluster.log()
