@@ -32,6 +32,15 @@ const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* pla
   }
 }
 
+bool is_filtering_window([[maybe_unused]] const Plan* plan) {
+#if PG_VERSION_NUM >= 150000
+  const auto* window = NODE_AS(WindowAgg, plan);
+  return window != nullptr && window->runCondition != NIL;
+#else
+  return false;
+#endif
+}
+
 std::int64_t counted_table_rows(Oid table) {
   return DatumGetInt64(call([&] { return DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(table)); }));
 }

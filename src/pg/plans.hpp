@@ -33,6 +33,9 @@ inline bool has_children(const Plan* plan) {
 // What a leaf of the plan scans, or null for any other node.
 const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* plan);
 
+// From PostgreSQL 15, a window node takes over an outer filter such as row_number() <= 3.
+bool is_filtering_window(const Plan* plan);
+
 // Empty if the table has never been analysed.
 std::optional<double> estimated_table_rows(Oid table);
 

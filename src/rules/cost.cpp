@@ -2,25 +2,22 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdio>
 #include <limits>
 
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/plans.hpp"
+#include "rules/cost_guesses.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
-#include "utils/selfuncs.h"
 }
 
 namespace copilot_guard::rules {
 namespace {
-
-constexpr double kMultiplyingFactor = 10;
 
 bool is_join(const Plan* plan) {
   return IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, MergeJoin);
@@ -40,69 +37,69 @@ std::optional<double> parallel_divisor(const Plan* plan) {
   return workers + (parallel_leader_participation ? std::max(0.0, 1 - 0.3 * workers) : 0);
 }
 
-const Plan* source_of(const Plan* input) {
-  while (IsA(input, Hash) || IsA(input, Sort) || IsA(input, Material) || IsA(input, Gather) || IsA(input, GatherMerge))
-    input = input->lefttree;
-  return input;
-}
-
-bool lacks_statistics(const Plan* input) {
-  return IsA(input, CteScan) || IsA(input, SubqueryScan) || IsA(input, Agg) || IsA(input, WindowAgg) ||
-         IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan);
-}
-
-// The planner gives every key of a CTE or a grouped subquery 200 values, which makes a sound join look multiplying.
-bool is_blind_guess(const Plan* join, double distinct_keys) {
-  return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
-         (lacks_statistics(source_of(join->lefttree)) || lacks_statistics(source_of(join->righttree)));
-}
-
 // Restates the planner's figures, which are per loop and per worker, as totals, so that the shape does not matter.
-class JoinFinder {
+// Its high guesses are replaced by modest ones, and all that it derived from them shrinks too.
+class RowCounter {
  public:
-  explicit JoinFinder(const PlannedStmt* statement) : statement_(statement) {}
+  explicit RowCounter(const PlannedStmt* statement) : statement_(statement) {}
 
-  Estimate worst;
+  Estimate worst_join;
 
   struct Flow {
+    double planned;
     double rows;
     bool split_among_workers;
+
+    double share() const { return rows < planned ? rows / planned : 1; }
   };
 
+  Flow visit_statement() {
+    // A CTE comes before the plans that read it.
+    for (const auto* subplan : pg::each<Plan>(statement_->subplans)) {
+      subplans_.push_back(subplan != nullptr ? visit(subplan, 1, 1) : Flow{});
+    }
+    return visit(statement_->planTree, 1, 1);
+  }
+
+ private:
   Flow visit(const Plan* plan, double divisor, double loops) {
     pg::check_interrupts_and_stack();
     if (is_join(plan)) return visit_join(plan, divisor, loops);
     const std::optional<double> gathers = parallel_divisor(plan);
-    bool split = plan->parallel_aware;
+    Flow input{0, 0, plan->parallel_aware};
     pg::for_each_child(plan, [&](const Plan* child) {
-      split = visit(child, gathers.value_or(divisor), loops).split_among_workers || split;
+      const Flow flow = visit(child, gathers.value_or(divisor), loops);
+      input = {input.planned + flow.planned, input.rows + flow.rows,
+               input.split_among_workers || flow.split_among_workers};
     });
-    split = split && !gathers;
-    return {plan->plan_rows * loops * (split ? divisor : 1), split};
+    if (const auto* cte = NODE_AS(CteScan, plan); cte != nullptr && cte->ctePlanId <= std::ssize(subplans_)) {
+      const Flow& stored = subplans_.at(cte->ctePlanId - 1);
+      input = {stored.planned * loops, stored.rows * loops, false};
+    }
+    const bool split = input.split_among_workers && !gathers;
+    const double planned = plan->plan_rows * loops * (split ? divisor : 1);
+    double rows = input.share() < 1 ? std::min(planned, input.rows) : planned;
+    if (const auto guess = modest_guess(statement_, plan)) rows = std::min(rows, *guess * loops);
+    return {planned, rows, split};
   }
 
- private:
   Flow visit_join(const Plan* join, double divisor, double loops) {
     const Flow outer = visit(join->lefttree, divisor, loops);
-    const double rows = join->plan_rows * loops * (outer.split_among_workers ? divisor : 1);
-    double inner_rows = visit(join->righttree, divisor, is_parameterised(join) ? outer.rows : loops).rows;
-    if (rows > worst.rows && rows > kMultiplyingFactor * outer.rows) {
+    const Flow inner = visit(join->righttree, divisor, is_parameterised(join) ? outer.rows : loops);
+    const double planned = join->plan_rows * loops * (outer.split_among_workers ? divisor : 1);
+    const double rows = std::min(planned, std::max({planned * outer.share() * inner.share(), outer.rows, inner.rows}));
+    // The margin keeps rounding from pushing a modest guess over the factor.
+    const double largest_input = rows / (kMultiplyingFactor * 1.001);
+    if (rows > worst_join.rows && outer.rows < largest_input) {
       // Lookups that return the same rows again and again do not make the input any larger.
-      if (is_parameterised(join))
-        inner_rows = std::min(inner_rows, rows_available(join->righttree).value_or(inner_rows));
-      if (rows > kMultiplyingFactor * inner_rows && !is_blind_guess(join, outer.rows * inner_rows / rows) &&
-          !is_tiny_table(join->lefttree) && !is_tiny_table(join->righttree))
-        worst = {rows, 0, join};
+      const double inner_rows = is_parameterised(join)
+                                    ? std::min(inner.rows, rows_available(join->righttree).value_or(inner.rows))
+                                    : inner.rows;
+      if (inner_rows < largest_input && !guesses_join_keys(statement_, join, outer.rows * inner_rows / rows) &&
+          !reads_tiny_table(statement_, join->lefttree) && !reads_tiny_table(statement_, join->righttree))
+        worst_join = {rows, 0, join};
     }
-    return {rows, outer.split_among_workers};
-  }
-
-  // Autovacuum never analyses a table of a few rows, and the planner then takes it for thousands.
-  bool is_tiny_table(const Plan* input) const {
-    const RangeTblEntry* entry = pg::scanned_entry(statement_, source_of(input));
-    if (entry == nullptr || entry->rtekind != RTE_RELATION || pg::estimated_table_rows(entry->relid)) return false;
-    const auto rows = static_cast<double>(pg::counted_table_rows(entry->relid));
-    return rows > 0 && rows <= kMultiplyingFactor;
+    return {planned, rows, outer.split_among_workers};
   }
 
   // The rows of the tables under a node. Empty if it makes rows of its own, as a function does.
@@ -122,6 +119,7 @@ class JoinFinder {
   }
 
   const PlannedStmt* statement_;
+  std::vector<Flow> subplans_;
 };
 
 std::optional<double> parameter_value(const Node* expression, ParamListInfo parameters) {
@@ -186,14 +184,14 @@ bool exceeds(double value, const auto& limit) {
 }  // namespace
 
 Estimate estimate_plan(const PlannedStmt* statement, ParamListInfo parameters) {
-  JoinFinder finder(statement);
-  if (pg::has_children(statement->planTree)) finder.visit(statement->planTree, 1, 1);
-  for (const auto* subplan : pg::each<Plan>(statement->subplans)) {
-    if (subplan != nullptr) finder.visit(subplan, 1, 1);
+  Estimate estimate;
+  double result = result_rows(statement->planTree, parameters);
+  if (pg::has_children(statement->planTree) || statement->subplans != NIL) {
+    RowCounter counter(statement);
+    if (const RowCounter::Flow top = counter.visit_statement(); top.share() < 1) result = std::min(result, top.rows);
+    estimate = counter.worst_join;
   }
-  Estimate estimate = finder.worst;
   // The margin keeps the join as the cause when rounding makes the result look a little larger.
-  const double result = result_rows(statement->planTree, parameters);
   if (result > estimate.rows * 1.01) estimate.join = nullptr;
   estimate.rows = std::max(estimate.rows, result);
   estimate.cost = statement->planTree->total_cost;

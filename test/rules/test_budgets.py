@@ -40,6 +40,41 @@ def test_large_but_sound_queries_run(clinic):
         assert outcome(guarded, "EXPLAIN ANALYZE SELECT 1 FROM pulses, visits") == "query_too_expensive"
 
 
+DAY = "date_trunc('day', to_timestamp(id))"
+DAYS = f"SELECT {DAY} AS day, count(*) AS n FROM pulses GROUP BY 1"
+RANKED = "SELECT *, rank() OVER (PARTITION BY beats ORDER BY id) FROM pulses"
+WEEK = "generate_series(date '1970-01-01', date '1970-01-07', interval '1 day')"
+
+
+@pytest.mark.parametrize("options", [
+    "", PARALLEL, "-c enable_hashagg=off -c enable_hashjoin=off", PARALLEL + " -c enable_sort=off"])
+@pytest.mark.parametrize("honest, careless", [
+    (DAYS, "SELECT id, count(*) FROM pulses GROUP BY 1"),
+    (f"SELECT DISTINCT {DAY} FROM pulses", "SELECT DISTINCT id FROM pulses"),
+    (f"SELECT {DAY} FROM pulses GROUP BY 1", "SELECT id, 'all' FROM pulses GROUP BY 1, 2"),
+    (f"SELECT {DAY}, beats, count(*) FROM pulses GROUP BY CUBE (1, 2)", "SELECT id FROM pulses GROUP BY ROLLUP (1)"),
+    (f"WITH p AS MATERIALIZED (SELECT {DAY} AS day FROM pulses) SELECT day, count(*) FROM p GROUP BY 1",
+     f"WITH p AS MATERIALIZED (SELECT {DAY} AS day FROM pulses) TABLE p"),
+    (f"SELECT day, n - lag(n) OVER (ORDER BY day) FROM ({DAYS}) d",
+     f"SELECT id FROM pulses JOIN ({DAYS}) d ON day = {DAY} UNION ALL SELECT id FROM pulses"),
+    (f"WITH d AS ({DAYS}) SELECT a.day, sum(b.n) FROM d a JOIN d b ON b.day <= a.day GROUP BY 1",
+     f"SELECT count(*) FROM pulses, ({DAYS}) d"),
+    (f"SELECT id FROM ({RANKED}) r WHERE rank <= 2", f"SELECT id FROM ({RANKED}) r WHERE beats > 0"),
+    (f"WITH r AS MATERIALIZED ({RANKED}) SELECT id FROM r WHERE rank < 3", RANKED),
+    ("SELECT id FROM pulses GROUP BY id HAVING count(*) <> 1", "SELECT id FROM pulses GROUP BY id HAVING id <> 1"),
+    ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::text = b.id::text",
+     "SELECT count(*) FROM pulses a JOIN pulses b ON a.beats = b.beats"),
+    (f"SELECT d, count(*) FROM {WEEK} d JOIN visits ON to_timestamp(id) <= d GROUP BY 1",
+     "SELECT d, count(*) FROM generate_series(1, 1000) d JOIN visits ON id <= d GROUP BY 1"),
+    (f"SELECT d, count(*) FROM (SELECT {WEEK}::date AS d) c, visits GROUP BY 1",
+     f"SELECT count(*) FROM {WEEK} d, visits, patients"),
+])
+def test_the_planners_high_guesses_refuse_nothing(clinic, options, honest, careless):
+    with clinic.connect(clinic.role(max_estimated_rows=35000), options=options) as guarded:
+        assert outcome(guarded, honest) == OK
+        assert outcome(guarded, careless) == "query_too_expensive"
+
+
 def test_a_tiny_table_that_was_never_analysed_multiplies_nothing(clinic, guarded):
     clinic.sql("CREATE TABLE fee AS SELECT 2 AS rate; CREATE TABLE fees AS SELECT generate_series(1, 900) AS rate")
     wait_until(lambda: clinic.sql("SELECT pg_stat_get_live_tuples('fee'::regclass)") == [(1,)])

@@ -1,0 +1,140 @@
+#include "rules/cost_guesses.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pg/catalog.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
+}
+
+namespace copilot_guard::rules {
+namespace {
+
+// What the planner assumes of a function that returns a set.
+constexpr double kDefaultSetRows = 1000;
+
+const Plan* source_of(const Plan* input) {
+  while (IsA(input, Hash) || IsA(input, Sort) || IsA(input, Material) || IsA(input, Gather) || IsA(input, GatherMerge))
+    input = input->lefttree;
+  return input;
+}
+
+bool lacks_statistics(const Plan* input) {
+  return IsA(input, CteScan) || IsA(input, SubqueryScan) || IsA(input, Agg) || IsA(input, WindowAgg) ||
+         IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan);
+}
+
+// The node whose output a column of this node repeats. Null for a table's column.
+const Plan* supplier_of(const PlannedStmt* statement, const Plan* plan, const Var* column) {
+  if (const auto* cte = NODE_AS(CteScan, plan)) return pg::numbered<Plan>(statement->subplans, cte->ctePlanId);
+  if (column->varno == INNER_VAR) return plan->righttree;
+  if (column->varno != OUTER_VAR && !IsA(plan, SubqueryScan)) return nullptr;
+  const Plan* first = nullptr;
+  pg::for_each_child(plan, [&](const Plan* child) { first = first != nullptr ? first : child; });
+  return first;
+}
+
+const Expr* output_of(const Plan* plan, int number) {
+  return pg::numbered<TargetEntry>(plan->targetlist, number)->expr;
+}
+
+// Whether an expression of this node is more than a constant or a table's column, and so has no statistics.
+bool is_computed(const PlannedStmt* statement, const Plan* plan, const void* expression) {
+  for (;;) {
+    const Node* value = pg::without_relabeling(expression);
+    const auto* column = NODE_AS(Var, value);
+    if (column == nullptr) return !IsA(value, Const);
+    plan = supplier_of(statement, plan, column);
+    if (plan == nullptr || column->varattno < 1) return false;
+    expression = output_of(plan, column->varattno);
+  }
+}
+
+// The planner gives date_trunc('month', t) as many values as t has.
+bool groups_by_expression(const PlannedStmt* statement, const Plan* plan) {
+  const auto any_computed = [&](const AttrNumber* keys, int count) {
+    return std::any_of(keys, keys + count, [&](AttrNumber key) {
+      return is_computed(statement, plan->lefttree, output_of(plan->lefttree, key));
+    });
+  };
+  if (const auto* unique = NODE_AS(Unique, plan)) return any_computed(unique->uniqColIdx, unique->numCols);
+  if (const auto* group = NODE_AS(Group, plan)) return any_computed(group->grpColIdx, group->numCols);
+  const auto* aggregate = NODE_AS(Agg, plan);
+  if (aggregate == nullptr) return false;
+  for (const auto* grouping_set : pg::each<Agg>(aggregate->chain)) {
+    if (any_computed(grouping_set->grpColIdx, grouping_set->numCols)) return true;
+  }
+  return any_computed(aggregate->grpColIdx, aggregate->numCols);
+}
+
+// The planner keeps a third of the rows for count(*) > 1, and all of them for row_number() <= 3.
+bool filters_on_computed_value(const PlannedStmt* statement, const Plan* plan) {
+  if (IsA(plan, Agg)) return plan->qual != NIL;
+  if (!IsA(plan, SubqueryScan) && !IsA(plan, CteScan)) return pg::is_filtering_window(plan);
+  const List* columns = pg::call([&] { return pull_var_clause(reinterpret_cast<Node*>(plan->qual), 0); });
+  for (const auto* column : pg::each<Var>(columns)) {
+    if (is_computed(statement, plan, column)) return true;
+  }
+  return false;
+}
+
+bool joins_on_expression(const PlannedStmt* statement, const Plan* join) {
+  const auto* hash = NODE_AS(HashJoin, join);
+  const List* clauses = hash != nullptr ? hash->hashclauses : reinterpret_cast<const MergeJoin*>(join)->mergeclauses;
+  for (const auto* equality : pg::each<OpExpr>(clauses)) {
+    for (const auto* key : pg::each<Node>(equality->args)) {
+      if (is_computed(statement, join, key)) return true;
+    }
+  }
+  return false;
+}
+
+bool is_calendar(const void* expression) {
+  const auto* call = NODE_AS(FuncExpr, expression);
+  return call != nullptr && call->funcretset && pg::is_built_in(call->funcid) &&
+         (call->funcresulttype == TIMESTAMPOID || call->funcresulttype == TIMESTAMPTZOID);
+}
+
+// How many times a node calls generate_series over dates, whose length the planner cannot tell before PostgreSQL 18.
+std::optional<double> calendars_made_by(const Plan* plan) {
+  if (const auto* scan = NODE_AS(FunctionScan, plan)) {
+    if (is_calendar(pg::numbered<RangeTblFunction>(scan->functions, 1)->funcexpr)) return 1;
+  } else if (IsA(plan, ProjectSet)) {
+    for (const auto* target : pg::each<TargetEntry>(plan->targetlist)) {
+      if (is_calendar(target->expr)) return plan->lefttree->plan_rows;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> modest_guess(const PlannedStmt* statement, const Plan* plan) {
+  if (const auto calendars = calendars_made_by(plan); calendars && plan->plan_rows <= *calendars * kDefaultSetRows) {
+    return *calendars * kMultiplyingFactor;
+  }
+  if (plan->plan_rows > DEFAULT_NUM_DISTINCT &&
+      (groups_by_expression(statement, plan) || filters_on_computed_value(statement, plan))) {
+    return DEFAULT_NUM_DISTINCT;
+  }
+  return std::nullopt;
+}
+
+bool guesses_join_keys(const PlannedStmt* statement, const Plan* join, double distinct_keys) {
+  return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
+         (lacks_statistics(source_of(join->lefttree)) || lacks_statistics(source_of(join->righttree)) ||
+          joins_on_expression(statement, join));
+}
+
+bool reads_tiny_table(const PlannedStmt* statement, const Plan* input) {
+  const RangeTblEntry* entry = pg::scanned_entry(statement, source_of(input));
+  if (entry == nullptr || entry->rtekind != RTE_RELATION || pg::estimated_table_rows(entry->relid)) return false;
+  const auto rows = static_cast<double>(pg::counted_table_rows(entry->relid));
+  return rows > 0 && rows <= kMultiplyingFactor;
+}
+
+}  // namespace copilot_guard::rules
