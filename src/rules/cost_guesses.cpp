@@ -8,6 +8,7 @@
 extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 #include "utils/selfuncs.h"
 }
 
@@ -42,14 +43,14 @@ const Expr* output_of(const Plan* plan, int number) {
   return pg::numbered<TargetEntry>(plan->targetlist, number)->expr;
 }
 
-// Whether an expression of this node is more than a constant or a table's column, and so has no statistics.
-bool is_computed(const PlannedStmt* statement, const Plan* plan, const void* expression) {
+// How an expression of this node is computed. Null for a constant, and for a table's column, which has statistics.
+const Node* computation_of(const PlannedStmt* statement, const Plan* plan, const void* expression) {
   for (;;) {
     const Node* value = pg::without_relabeling(expression);
     const auto* column = NODE_AS(Var, value);
-    if (column == nullptr) return !IsA(value, Const);
+    if (column == nullptr) return IsA(value, Const) ? nullptr : value;
     plan = supplier_of(statement, plan, column);
-    if (plan == nullptr || column->varattno < 1) return false;
+    if (plan == nullptr || column->varattno < 1) return nullptr;
     expression = output_of(plan, column->varattno);
   }
 }
@@ -58,7 +59,7 @@ bool is_computed(const PlannedStmt* statement, const Plan* plan, const void* exp
 bool groups_by_expression(const PlannedStmt* statement, const Plan* plan) {
   const auto any_computed = [&](const AttrNumber* keys, int count) {
     return std::any_of(keys, keys + count, [&](AttrNumber key) {
-      return is_computed(statement, plan->lefttree, output_of(plan->lefttree, key));
+      return computation_of(statement, plan->lefttree, output_of(plan->lefttree, key)) != nullptr;
     });
   };
   if (const auto* unique = NODE_AS(Unique, plan)) return any_computed(unique->uniqColIdx, unique->numCols);
@@ -77,17 +78,24 @@ bool filters_on_computed_value(const PlannedStmt* statement, const Plan* plan) {
   if (!IsA(plan, SubqueryScan) && !IsA(plan, CteScan)) return pg::is_filtering_window(plan);
   const List* columns = pg::call([&] { return pull_var_clause(reinterpret_cast<Node*>(plan->qual), 0); });
   for (const auto* column : pg::each<Var>(columns)) {
-    if (is_computed(statement, plan, column)) return true;
+    if (computation_of(statement, plan, column) != nullptr) return true;
   }
   return false;
 }
 
-bool joins_on_expression(const PlannedStmt* statement, const Plan* join) {
+// These leave a key about as distinct as it was, unlike id % 2 or a cast from timestamp to date.
+bool only_respells(const Node* computation) {
+  const auto* call = NODE_AS(FuncExpr, computation);
+  if (call == nullptr) return NODE_AS(CoerceViaIO, computation) != nullptr;
+  return call->funcid == F_LOWER_TEXT || call->funcid == F_UPPER_TEXT || call->funcid == F_BTRIM_TEXT;
+}
+
+bool joins_on_respelled_key(const PlannedStmt* statement, const Plan* join) {
   const auto* hash = NODE_AS(HashJoin, join);
   const List* clauses = hash != nullptr ? hash->hashclauses : reinterpret_cast<const MergeJoin*>(join)->mergeclauses;
   for (const auto* equality : pg::each<OpExpr>(clauses)) {
     for (const auto* key : pg::each<Node>(equality->args)) {
-      if (is_computed(statement, join, key)) return true;
+      if (only_respells(computation_of(statement, join, key))) return true;
     }
   }
   return false;
@@ -127,7 +135,7 @@ std::optional<double> modest_guess(const PlannedStmt* statement, const Plan* pla
 bool guesses_join_keys(const PlannedStmt* statement, const Plan* join, double distinct_keys) {
   return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
          (lacks_statistics(source_of(join->lefttree)) || lacks_statistics(source_of(join->righttree)) ||
-          joins_on_expression(statement, join));
+          joins_on_respelled_key(statement, join));
 }
 
 bool reads_tiny_table(const PlannedStmt* statement, const Plan* input) {
