@@ -65,7 +65,9 @@ std::optional<Violation> violation_behind(const policy::Guard& guard, ErrorData*
     return limits::timeout_violation(policy);
   if (error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION)
     return rules::write_violation("a function that changes the database");
-  if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && memory_was_limited) return limits::memory_violation(policy);
+  // The regular expression engine and libxml report a failed allocation as a fault in their input.
+  if (memory_was_limited && (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY || error->saved_errno == ENOMEM))
+    return limits::memory_violation(policy);
   if (error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED && policy.max_temp_mb && error->funcname != nullptr &&
       std::string_view(error->funcname).starts_with("FileWrite")) {
     return limits::temp_violation(policy);

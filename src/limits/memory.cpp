@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <fstream>
 #include <system_error>
@@ -80,6 +81,8 @@ void restore_memory_limit() noexcept {
   // What the failed statement freed would otherwise still count against the next one.
   malloc_trim(0);
   lifted = setrlimit(RLIMIT_DATA, &*guarded_limit) != 0;
+  // A leftover ENOMEM would make the next error look like this one.
+  errno = 0;
 }
 
 int temp_file_limit_under(const policy::Policy& policy) {

@@ -64,6 +64,8 @@ WEEK = "generate_series(date '1970-01-01', date '1970-01-07', interval '1 day')"
     ("SELECT id FROM pulses GROUP BY id HAVING count(*) <> 1", "SELECT id FROM pulses GROUP BY id HAVING id <> 1"),
     ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::text = b.id::text",
      "SELECT count(*) FROM pulses a JOIN pulses b ON a.beats = b.beats"),
+    ("SELECT count(*) FROM pulses a JOIN pulses b ON lower('P' || a.id) = lower('p' || b.id)",
+     "SELECT count(*) FROM pulses a JOIN pulses b ON a.id % 2 = b.id % 2"),
     (f"SELECT d, count(*) FROM {WEEK} d JOIN visits ON to_timestamp(id) <= d GROUP BY 1",
      "SELECT d, count(*) FROM generate_series(1, 1000) d JOIN visits ON id <= d GROUP BY 1"),
     (f"SELECT d, count(*) FROM (SELECT {WEEK}::date AS d) c, visits GROUP BY 1",
@@ -148,10 +150,13 @@ def nested_between(depth):
     "SELECT length(repeat('x', 200000000))",
     "SELECT cardinality(array_agg(repeat('x', 1000) || id)) FROM pulses",
     nested_between(12),
-], ids=["one value", "many values", "while parsing"])
+    "SELECT 'a' ~ repeat('(a*|b*){1,250}', 200)",
+    "SELECT xpath_exists('//b', ('<r>' || repeat('<a>x</a>', 900000) || '</r>')::xml)",
+], ids=["one value", "many values", "while parsing", "in a regular expression", "in libxml"])
 def test_the_memory_limit(clinic, sql):
     with clinic.guarded(max_memory_mb=48) as guarded:
         assert outcome(guarded, sql) == outcome(guarded, sql, binary=True) == "memory_limit"
+        assert outcome(guarded, "SELECT 'a' ~ '('") == "2201B"
         assert value(guarded, "SELECT length(repeat('x', 8000000))") == 8000000
         assert clinic.actions(guarded.info.user) == [("refused", "memory_limit")] * 2
 
