@@ -27,6 +27,7 @@ test-mutations: test-packages
 test-sanitize: export BUILD = build/sanitize
 test-sanitize: export OPTIMIZE = -O0 -g1
 test-sanitize: export SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+test-sanitize: export PYTEST_ADDOPTS = -m "not fills_memory"
 test-sanitize: test-packages
 	@$(MAKE) --no-print-directory -j$(JOBS) unit-test
 	@scripts/with-private-server.sh scripts/with-sanitizers.sh scripts/test-server.sh $(PYTHON)

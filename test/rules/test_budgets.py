@@ -134,6 +134,7 @@ def test_the_clients_own_timeout_is_no_refusal(guarded):
     assert last_outcome(guarded, "SET statement_timeout = 50", ENDLESS) == "57014"
 
 
+@pytest.mark.fills_memory
 @pytest.mark.parametrize("enter", ["SET LOCAL ROLE {}", "SELECT set_config('role', '{}', true)"])
 def test_the_limits_begin_and_end_with_a_local_role(clinic, app, enter):
     role = clinic.role(max_runtime_ms=600, max_memory_mb=16)
@@ -146,13 +147,18 @@ def nested_between(depth):
     return "SELECT " + "(" * depth + "true" + " BETWEEN SYMMETRIC true AND false)" * depth
 
 
+SMALL_ALLOCATIONS = {
+    "many values": "SELECT cardinality(array_agg(repeat('x', 1000) || id)) FROM pulses",
+    "while parsing": nested_between(12),
+    "in a regular expression": "SELECT 'a' ~ repeat('(a*|b*){1,250}', 200)",
+    "in libxml": "SELECT xpath_exists('//b', ('<r>' || repeat('<a>x</a>', 900000) || '</r>')::xml)",
+}
+
+
 @pytest.mark.parametrize("sql", [
-    "SELECT length(repeat('x', 200000000))",
-    "SELECT cardinality(array_agg(repeat('x', 1000) || id)) FROM pulses",
-    nested_between(12),
-    "SELECT 'a' ~ repeat('(a*|b*){1,250}', 200)",
-    "SELECT xpath_exists('//b', ('<r>' || repeat('<a>x</a>', 900000) || '</r>')::xml)",
-], ids=["one value", "many values", "while parsing", "in a regular expression", "in libxml"])
+    pytest.param("SELECT length(repeat('x', 200000000))", id="one value"),
+    *(pytest.param(sql, id=name, marks=pytest.mark.fills_memory) for name, sql in SMALL_ALLOCATIONS.items()),
+])
 def test_the_memory_limit(clinic, sql):
     with clinic.guarded(max_memory_mb=48) as guarded:
         assert outcome(guarded, sql) == outcome(guarded, sql, binary=True) == "memory_limit"
