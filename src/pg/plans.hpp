@@ -30,6 +30,10 @@ inline bool has_children(const Plan* plan) {
   return found;
 }
 
+inline bool is_join(const Plan* plan) {
+  return IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, MergeJoin);
+}
+
 // What a leaf of the plan scans, or null for any other node.
 const RangeTblEntry* scanned_entry(const PlannedStmt* statement, const Plan* plan);
 

@@ -19,10 +19,6 @@ extern "C" {
 namespace copilot_guard::rules {
 namespace {
 
-bool is_join(const Plan* plan) {
-  return IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, MergeJoin);
-}
-
 bool is_parameterised(const Plan* join) {
   const auto* loop = NODE_AS(NestLoop, join);
   return loop != nullptr && loop->nestParams != NIL;
@@ -64,7 +60,7 @@ class RowCounter {
  private:
   Flow visit(const Plan* plan, double divisor, double loops) {
     pg::check_interrupts_and_stack();
-    if (is_join(plan)) return visit_join(plan, divisor, loops);
+    if (pg::is_join(plan)) return visit_join(plan, divisor, loops);
     const std::optional<double> gathers = parallel_divisor(plan);
     Flow input{0, 0, plan->parallel_aware};
     pg::for_each_child(plan, [&](const Plan* child) {
@@ -88,18 +84,23 @@ class RowCounter {
     const Flow inner = visit(join->righttree, divisor, is_parameterised(join) ? outer.rows : loops);
     const double planned = join->plan_rows * loops * (outer.split_among_workers ? divisor : 1);
     const double rows = std::min(planned, std::max({planned * outer.share() * inner.share(), outer.rows, inner.rows}));
-    // The margin keeps rounding from pushing a modest guess over the factor.
-    const double largest_input = rows / (kMultiplyingFactor * 1.001);
-    if (rows > worst_join.rows && outer.rows < largest_input) {
-      // Lookups that return the same rows again and again do not make the input any larger.
-      const double inner_rows = is_parameterised(join)
-                                    ? std::min(inner.rows, rows_available(join->righttree).value_or(inner.rows))
-                                    : inner.rows;
-      if (inner_rows < largest_input && !guesses_join_keys(statement_, join, outer.rows * inner_rows / rows) &&
-          !reads_tiny_table(statement_, join->lefttree) && !reads_tiny_table(statement_, join->righttree))
-        worst_join = {rows, 0, join};
+    const Flow as_larger_input{planned, std::min(rows, std::max(outer.rows, inner.rows)), outer.split_among_workers};
+    if (rows > as_larger_input.rows && guesses_join_keys(statement_, join, outer.rows * inner.rows / rows))
+      return as_larger_input;
+    if (multiplies(join, rows, outer.rows, inner.rows)) {
+      if (reads_tiny_table(statement_, join->lefttree) || reads_tiny_table(statement_, join->righttree))
+        return as_larger_input;
+      if (rows > worst_join.rows) worst_join = {rows, 0, join};
     }
     return {planned, rows, outer.split_among_workers};
+  }
+
+  bool multiplies(const Plan* join, double rows, double outer_rows, double inner_rows) const {
+    // The margin keeps rounding from pushing a modest guess over the factor.
+    const double most = rows / (kMultiplyingFactor * 1.001);
+    if (outer_rows >= most) return false;
+    // Lookups that return the same rows again and again do not make the input any larger.
+    return inner_rows < most || (is_parameterised(join) && rows_available(join->righttree).value_or(inner_rows) < most);
   }
 
   // The rows of the tables under a node. Empty if it makes rows of its own, as a function does.

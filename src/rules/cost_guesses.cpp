@@ -24,9 +24,20 @@ const Plan* source_of(const Plan* input) {
   return input;
 }
 
-bool lacks_statistics(const Plan* input) {
+// The table that an input reads, if it was never analysed.
+std::optional<Oid> unanalysed_table(const PlannedStmt* statement, const Plan* input) {
+  const RangeTblEntry* entry = pg::scanned_entry(statement, source_of(input));
+  if (entry == nullptr || entry->rtekind != RTE_RELATION || pg::estimated_table_rows(entry->relid)) return std::nullopt;
+  return entry->relid;
+}
+
+bool lacks_statistics(const PlannedStmt* statement, const Plan* input) {
+  input = source_of(input);
+  if (pg::is_join(input))
+    return lacks_statistics(statement, input->lefttree) || lacks_statistics(statement, input->righttree);
   return IsA(input, CteScan) || IsA(input, SubqueryScan) || IsA(input, Agg) || IsA(input, WindowAgg) ||
-         IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan);
+         IsA(input, Unique) || IsA(input, Append) || IsA(input, MergeAppend) || IsA(input, FunctionScan) ||
+         unanalysed_table(statement, input);
 }
 
 // The node whose output a column of this node repeats. Null for a table's column.
@@ -134,14 +145,12 @@ std::optional<double> modest_guess(const PlannedStmt* statement, const Plan* pla
 
 bool guesses_join_keys(const PlannedStmt* statement, const Plan* join, double distinct_keys) {
   return !IsA(join, NestLoop) && std::abs(distinct_keys / DEFAULT_NUM_DISTINCT - 1) < 0.01 &&
-         (lacks_statistics(source_of(join->lefttree)) || lacks_statistics(source_of(join->righttree)) ||
-          joins_on_respelled_key(statement, join));
+         (lacks_statistics(statement, join) || joins_on_respelled_key(statement, join));
 }
 
 bool reads_tiny_table(const PlannedStmt* statement, const Plan* input) {
-  const RangeTblEntry* entry = pg::scanned_entry(statement, source_of(input));
-  if (entry == nullptr || entry->rtekind != RTE_RELATION || pg::estimated_table_rows(entry->relid)) return false;
-  const auto rows = static_cast<double>(pg::counted_table_rows(entry->relid));
+  const std::optional<Oid> table = unanalysed_table(statement, input);
+  const double rows = table ? static_cast<double>(pg::counted_table_rows(*table)) : 0;
   return rows > 0 && rows <= kMultiplyingFactor;
 }
 

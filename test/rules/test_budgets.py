@@ -81,7 +81,16 @@ def test_a_tiny_table_that_was_never_analysed_multiplies_nothing(clinic, guarded
     clinic.sql("CREATE TABLE fee AS SELECT 2 AS rate; CREATE TABLE fees AS SELECT generate_series(1, 900) AS rate")
     wait_until(lambda: clinic.sql("SELECT pg_stat_get_live_tuples('fee'::regclass)") == [(1,)])
     assert outcome(guarded, "SELECT sum(minutes * rate) FROM visits, fee") == OK
+    assert outcome(guarded, "SELECT minutes * rate FROM visits, fee WHERE id <= 900") == OK
     assert outcome(guarded, "SELECT sum(minutes * rate) FROM visits, fees") == "query_too_expensive"
+
+
+def test_joins_of_tables_that_were_never_analysed_run_if_they_have_conditions(clinic, guarded):
+    clinic.sql("CREATE TABLE beds AS SELECT generate_series(1, 40) AS id")
+    joined = "FROM beds a JOIN beds b USING (id) JOIN beds c USING (id) JOIN beds d USING (id)"
+    assert value(guarded, f"SELECT count(*) {joined}") == 40
+    assert outcome(guarded, f"SELECT id {joined}") == OK
+    assert outcome(guarded, "SELECT count(*) FROM beds, pulses") == "query_too_expensive"
 
 
 def test_cached_plans_are_gated_with_the_limit_they_are_given(clinic):
