@@ -154,8 +154,8 @@ def test_a_database_that_is_not_utf8(encoding, word, other, canary):
     with running_cluster() as cluster:
         cluster.sql(f"CREATE DATABASE local ENCODING '{encoding}' TEMPLATE template0")
         cluster.sql("CREATE ROLE model LOGIN IN ROLE pg_read_all_data; CREATE EXTENSION copilot_guard")
-        lists = {"deny_relations": [f"public.{other}"], "deny_functions": [other]}
-        cluster.sql("SELECT copilot_guard.guard_role('model', %s)", [json.dumps(lists)])
+        # A policy spans databases, so one list is set from a UTF-8 database and one from this.
+        cluster.sql("SELECT copilot_guard.guard_role('model', %s)", [json.dumps({"deny_functions": [other]})])
         with cluster.connect(database="local", client_encoding="UTF8") as admin:
             admin.execute(f"""
                 CREATE EXTENSION copilot_guard;
@@ -163,6 +163,7 @@ def test_a_database_that_is_not_utf8(encoding, word, other, canary):
                 CREATE FUNCTION {word}() RETURNS int IMMUTABLE RETURN 1;
                 CREATE FUNCTION {other}() RETURNS int IMMUTABLE RETURN 1;
                 SELECT copilot_guard.restrict_column('{word}', '{word}');
+                SELECT copilot_guard.guard_role('model', '{{"deny_relations": ["public.{other}"]}}');
                 SELECT copilot_guard.add_canary('{canary.upper()}')""")
         with cluster.connect("model", "local", client_encoding="UTF8") as guarded:
             assert outcome(guarded, f"SELECT {other}::int FROM {word}") == "canary"
@@ -171,5 +172,7 @@ def test_a_database_that_is_not_utf8(encoding, word, other, canary):
             assert outcome(guarded, f"SELECT {other}()") == "function_not_allowed"
             assert outcome(guarded, f"SELECT {word}(), count(*) FROM {word}") == OK
             assert outcome(guarded, f"TABLE {word}") == "restricted_column"
+            advice = f'"{word}" of "{word}" is restricted; select only "{other}"'
+            assert message(guarded, f"TABLE {word}").endswith(advice)
             assert check(guarded, f"SELECT {other} FROM {word}")["columns"] == [f"public.{word}.{other}"]
         assert f'"object":{json.dumps(f"public.{word}.{word}")}' in cluster.log()
