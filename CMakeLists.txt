@@ -27,13 +27,13 @@ include_directories(src)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TEXT_LIBRARIES REQUIRED IMPORTED_TARGET icu-i18n icu-uc re2)
 
-file(GLOB server_sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-list(FILTER server_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER server_sources EXCLUDE REGEX "/src/cli/")
 
 # Plain C++, which needs no server to link.
 file(GLOB plain_sources CONFIGURE_DEPENDS src/text/*.cpp src/policy/policy.cpp src/events/event.cpp
-     src/events/store_chain.cpp src/events/store_queue.cpp)
+     src/events/store/chain.cpp src/events/store/queue.cpp)
 list(REMOVE_ITEM server_sources ${plain_sources})
 add_library(plain STATIC ${plain_sources})
 target_link_libraries(plain PUBLIC PkgConfig::TEXT_LIBRARIES)

@@ -3,7 +3,7 @@
 PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 BUILD ?= build
 SERVER_OBJECTS := $(BUILD)/pg$(PG_RELEASE)
-SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
+SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp src/*/*/*.cpp))
 
 MODULE_big = copilot_guard
 EXTENSION = copilot_guard

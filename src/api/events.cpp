@@ -3,8 +3,8 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "events/store_state.hpp"
-#include "events/store_verify.hpp"
+#include "events/store/state.hpp"
+#include "events/store/verify.hpp"
 #include "pg/boundary.hpp"
 #include "pg/encoding.hpp"
 #include "pg/result_rows.hpp"
@@ -114,7 +114,7 @@ COPILOT_GUARD_FUNCTION(copilot_guard_read_events) {
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_verify_events) {
-  const events::Verdict verdict = events::verify_chain(events::store_settings.directory, api::known_ends);
+  const events::Verification verdict = events::verify_chain(events::store_settings.directory, api::known_ends);
   return pg::single_row(fcinfo, {BoolGetDatum(verdict.problem.empty()), pg::bigint_field(verdict.events),
                                  pg::utf8_field(verdict.head), pg::utf8_field(verdict.problem)});
 }

@@ -1,7 +1,7 @@
 #include "events/record.hpp"
 
 #include "events/statement_text.hpp"
-#include "events/store.hpp"
+#include "events/store/store.hpp"
 #include "pg/encoding.hpp"
 #include "rules/settings.hpp"
 

@@ -1,5 +1,5 @@
 #include "events/record.hpp"
-#include "events/store.hpp"
+#include "events/store/store.hpp"
 #include "hooks/hooks.hpp"
 #include "limits/rates.hpp"
 #include "pg/settings.hpp"

@@ -1,5 +1,5 @@
 #include "events/event.hpp"
-#include "events/store_chain.hpp"
+#include "events/store/chain.hpp"
 #include "fuzzer.hpp"
 
 using namespace copilot_guard;

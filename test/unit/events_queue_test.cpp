@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "events/store_queue.hpp"
+#include "events/store/queue.hpp"
 
 namespace copilot_guard::events {
 namespace {

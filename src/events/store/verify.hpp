@@ -3,17 +3,17 @@
 #include <functional>
 #include <string>
 
-#include "events/store_files.hpp"
+#include "events/store/files.hpp"
 
 namespace copilot_guard::events {
 
-struct Verdict {
+struct Verification {
   std::uint64_t events = 0;
   std::string head;     // the last line's hash
   std::string problem;  // empty if the chain is whole
 };
 
 // Checks every line. The writer may be at work meanwhile, so `ends` is asked again whenever lines seem to be missing.
-Verdict verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends);
+Verification verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends);
 
 }  // namespace copilot_guard::events

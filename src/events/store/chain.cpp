@@ -1,4 +1,4 @@
-#include "events/store_chain.hpp"
+#include "events/store/chain.hpp"
 
 #include <charconv>
 

@@ -1,4 +1,4 @@
-#include "events/store_queue.hpp"
+#include "events/store/queue.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,11 +1,11 @@
-#include "events/store_worker.hpp"
+#include "events/store/worker.hpp"
 
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "events/store.hpp"
-#include "events/store_state.hpp"
-#include "events/store_writer.hpp"
+#include "events/store/state.hpp"
+#include "events/store/store.hpp"
+#include "events/store/writer.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "events/store_files.hpp"
-#include "events/store_queue.hpp"
+#include "events/store/files.hpp"
+#include "events/store/queue.hpp"
 #include "pg/server.hpp"
 
 extern "C" {

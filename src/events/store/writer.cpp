@@ -1,4 +1,4 @@
-#include "events/store_writer.hpp"
+#include "events/store/writer.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "events/store_state.hpp"
+#include "events/store/state.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {

@@ -1,4 +1,4 @@
-#include "events/store_state.hpp"
+#include "events/store/state.hpp"
 
 namespace copilot_guard::events {
 

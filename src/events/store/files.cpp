@@ -1,4 +1,4 @@
-#include "events/store_files.hpp"
+#include "events/store/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

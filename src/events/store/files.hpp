@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "events/store_chain.hpp"
+#include "events/store/chain.hpp"
 
 namespace copilot_guard::events {
 

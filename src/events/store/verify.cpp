@@ -1,4 +1,4 @@
-#include "events/store_verify.hpp"
+#include "events/store/verify.hpp"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ class Verifier {
     if (torn > 0 && !is_last) report_line("the line is cut short");
   }
 
-  Verdict finish() {
+  Verification finish() {
     skip_rotated_before(written_.seq + 1);
     if (last_.seq < written_.seq) report(are_missing(last_.seq + 1, written_.seq) + " at the end");
     if (problems_ > 1) verdict_.problem += " (the first of " + std::to_string(problems_) + " problems)";
@@ -78,12 +78,12 @@ class Verifier {
   std::string file_name_;
   std::uint64_t line_number_ = 0;
   std::uint64_t problems_ = 0;
-  Verdict verdict_;
+  Verification verdict_;
 };
 
 }  // namespace
 
-Verdict verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends) {
+Verification verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends) {
   Verifier verifier(ends);  // takes the head before the files are listed, so they reach at least that far
   const std::vector<EventFile> files = list_event_files(directory);
   for (const EventFile& file : files) verifier.check_file(file, &file == &files.back());

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "events/store_files.hpp"
+#include "events/store/files.hpp"
 
 namespace copilot_guard::events {
 

@@ -1,9 +1,9 @@
-#include "events/store.hpp"
+#include "events/store/store.hpp"
 
 #include <new>
 
-#include "events/store_state.hpp"
-#include "events/store_worker.hpp"
+#include "events/store/state.hpp"
+#include "events/store/worker.hpp"
 #include "pg/boundary.hpp"
 #include "pg/shared_memory.hpp"
 
