@@ -9,7 +9,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -fno-strict-aliasing -fwrapv)
-if(NOT "$ENV{CI}$ENV{WERROR}" STREQUAL "")
+if(NOT "$ENV{WERROR}" STREQUAL "")
   add_compile_options(-Werror)
 endif()
 
@@ -28,12 +28,14 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(TEXT_LIBRARIES REQUIRED IMPORTED_TARGET icu-i18n icu-uc re2)
 
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/*.cpp)
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(FILTER server_sources EXCLUDE REGEX "/src/cli/")
 
 # Plain C++, which needs no server to link.
-file(GLOB plain_sources CONFIGURE_DEPENDS src/text/*.cpp src/policy/policy.cpp src/events/event.cpp
-     src/events/store/chain.cpp src/events/store/queue.cpp)
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/plain-sources.sh OUTPUT_VARIABLE plain_sources
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+string(REPLACE "\n" ";" plain_sources "${plain_sources}")
+list(TRANSFORM plain_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 list(REMOVE_ITEM server_sources ${plain_sources})
 add_library(plain STATIC ${plain_sources})
 target_link_libraries(plain PUBLIC PkgConfig::TEXT_LIBRARIES)

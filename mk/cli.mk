@@ -1,20 +1,16 @@
 # The copilot-guard command. It is a client, so one build serves every server version, and `make cli` needs no server
 # headers. WITH_CLI=no leaves it out of `make` and `make install`.
-BUILD ?= build
-# The command mostly waits for the server, so unless OPTIMIZE is given it takes the level that builds in half the time.
-CLI_OPTIMIZE := $(if $(filter file undefined,$(origin OPTIMIZE)),-O1,$(OPTIMIZE))
 CLI_BINDIR ?= /usr/local/bin
 WITH_CLI ?= yes
 
 CLI_PROGRAM := $(BUILD)/copilot-guard
-CLI_SOURCES := $(wildcard src/cli/*.cpp) $(addprefix src/text/,canary.cpp pattern.cpp redact.cpp unicode.cpp)
-CLI_OBJECTS := $(patsubst src/%.cpp,$(BUILD)/command/%.o,$(CLI_SOURCES))
-CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-uc re2
+CLI_FOLDER := $(call folder_for,$(CLI_OPTIMIZE))/command
+CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(call sources_in,src/cli))
+CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
 CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 
 CLI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(CLI_LIBRARIES) 2>/dev/null))
-CLI_CXXFLAGS = -std=c++20 $(CLI_OPTIMIZE) -Wall -Wextra $(if $(CI)$(WERROR),-Werror) -pthread -fstack-protector-strong \
-    -Isrc $(CLI_INCLUDES) -DGUARD_VERSION='"$(GUARD_VERSION)"' -MMD -MP $(SANITIZE)
+CLI_CXXFLAGS = $(CLI_INCLUDES) -DGUARD_VERSION='"$(GUARD_VERSION)"'
 
 # \043 is the number sign, which versions of make disagree about.
 CLI_MISSING := $(strip $(shell \
@@ -47,15 +43,14 @@ skip-cli:
 uninstall-cli:
 	rm -f '$(DESTDIR)$(CLI_BINDIR)/copilot-guard'
 
-$(CLI_PROGRAM): $(CLI_OBJECTS)
-	$(CXX) -pthread $(SANITIZE) -Wl,-z,relro -Wl,-z,now -Wl,--as-needed -o $@ $^ $$(pkg-config --libs $(CLI_LIBRARIES))
+$(CLI_PROGRAM).members: MEMBERS = $(CLI_OBJECTS) $(PLAIN_FOLDER)
+$(CLI_PROGRAM): $(CLI_OBJECTS) $(PLAIN_FOLDER)/text.a $(CLI_PROGRAM).members
+	$(CXX) $(GUARD_LDFLAGS) -o $@ $(filter %.o %.a,$^) $$(pkg-config --libs $(CLI_LIBRARIES))
 
-$(BUILD)/command/%.o: src/%.cpp copilot_guard.control
-	@mkdir -p $(@D)
-	$(CXX) $(CLI_CXXFLAGS) -c -o $@ $<
+$(eval $(call object_rule,$(CLI_FOLDER),$(CLI_OPTIMIZE) $(CLI_CXXFLAGS),mk/precompiled.hpp))
+$(CLI_FOLDER)/precompiled.hpp.gch: copilot_guard.control
 
 bench-gate:
 	@scripts/with-private-server.sh scripts/with-cluster.sh bench/gate.py
 
 .PHONY: cli install-cli skip-cli uninstall-cli bench-gate
--include $(CLI_OBJECTS:.o=.d)
