@@ -11,6 +11,7 @@
 #include "cli/errors.hpp"
 #include "cli/strings.hpp"
 #include "text/redact.hpp"
+#include "text/rules.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::cli {
@@ -39,7 +40,8 @@ std::string field_of(const PGresult* result, int field) {
 
 void on_notice(void* cut_by_guard, const PGresult* notice) {
   const std::string message = field_of(notice, PG_DIAG_MESSAGE_PRIMARY);
-  if (message.starts_with("copilot_guard[row_cap]")) *static_cast<bool*>(cut_by_guard) = true;
+  if (message.starts_with(text::prefix_of(text::name_of(text::Rule::row_cap))))
+    *static_cast<bool*>(cut_by_guard) = true;
 }
 
 void cancel(PGconn* connection) {

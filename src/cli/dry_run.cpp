@@ -5,6 +5,7 @@
 #include "cli/errors.hpp"
 #include "cli/json.hpp"
 #include "cli/strings.hpp"
+#include "text/rules.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -17,7 +18,7 @@ std::vector<std::string> texts(const Json& object, const char* key) {
 }  // namespace
 
 std::string Violation::refusal() const {
-  const std::string prefix = "copilot_guard[" + rule + "]: ";
+  const std::string prefix = text::prefix_of(rule);
   return message.starts_with(prefix) ? message : prefix + message;
 }
 

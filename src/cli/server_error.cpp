@@ -6,6 +6,7 @@
 
 #include "cli/strings.hpp"
 #include "text/pattern.hpp"
+#include "text/rules.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -92,15 +93,16 @@ Verdict verdict_of_sqlstate(std::string_view sqlstate) {
 }  // namespace
 
 std::string ServerError::guard_rule() const {
-  static const RE2& prefix = text::compile(R"(^copilot_guard\[([a-z_]+)\]: )");
-  if (!is_one_of(sqlstate, {"25006", "42501", "53200", "53400", "54000", "57014"})) return "";
+  static const RE2& prefix =
+      text::compile("^" + RE2::QuoteMeta(text::to_piece(text::kMessagePrefix)) + R"(([a-z_]+)\]: )");
+  if (!text::is_refusal_sqlstate(sqlstate)) return "";
   text::Match<1> match;
   return text::find<1>(prefix, message, 0, match) ? std::string(match[1]) : "";
 }
 
 std::optional<Seconds> ServerError::rate_limit_wait() const {
   static const RE2& advice = text::compile(R"(retry in (\d{1,12}) ms)");
-  if (guard_rule() != "rate_limit") return std::nullopt;
+  if (guard_rule() != text::name_of(text::Rule::rate_limit)) return std::nullopt;
   text::Match<1> match;
   return Seconds(text::find<1>(advice, message, 0, match) ? (std::stod(std::string(match[1])) + 1) / 1000 : 1);
 }
@@ -115,11 +117,13 @@ Judgement ServerError::judgement() const {
 }
 
 std::optional<Verdict> safety_verdict_of_rule(std::string_view rule) {
-  if (is_one_of(rule, {"restricted_column", "restricted_relation", "canary"})) return Verdict::policy_violation;
-  if (is_one_of(rule, {"query_too_expensive", "row_cap", "result_too_large", "query_too_long", "rate_limit",
-                       "row_budget", "timeout", "memory_limit"})) {
-    return std::nullopt;
+  using text::Rule;
+  // A newer server may name a rule that this command does not know.
+  const std::optional<Rule> known = text::rule_named(rule);
+  if (known == Rule::restricted_column || known == Rule::restricted_relation || known == Rule::canary) {
+    return Verdict::policy_violation;
   }
+  if (known && text::is_budget(*known)) return std::nullopt;
   return Verdict::blocked_statement;
 }
 
