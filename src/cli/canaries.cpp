@@ -1,18 +1,8 @@
 #include "cli/canaries.hpp"
 
 #include "cli/values.hpp"
-#include "text/canary.hpp"
-#include "text/unicode.hpp"
 
 namespace copilot_guard::cli {
-
-CanaryScanner::CanaryScanner(const std::vector<std::string>& canaries) {
-  for (const std::string& canary : canaries) {
-    std::string reversed;
-    text::to_icu(canary).reverse().toUTF8String(reversed);
-    canaries_.push_back({canary, text::fold_for_canary(canary), text::fold_for_canary(reversed)});
-  }
-}
 
 void CanaryScanner::scan(const Table& table, std::set<std::string>& found) const {
   if (canaries_.empty()) return;
@@ -25,12 +15,7 @@ void CanaryScanner::scan(const Table& table, std::set<std::string>& found) const
 }
 
 void CanaryScanner::scan(std::string_view text, std::set<std::string>& found) const {
-  const std::string folded = text::fold_for_canary(text);
-  for (const Canary& canary : canaries_) {
-    if (folded.find(canary.folded) != std::string::npos || folded.find(canary.reversed) != std::string::npos) {
-      found.insert(canary.written);
-    }
-  }
+  for (const std::size_t index : matcher_.find_all(text)) found.insert(canaries_[index]);
 }
 
 }  // namespace copilot_guard::cli

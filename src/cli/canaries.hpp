@@ -6,26 +6,22 @@
 #include <vector>
 
 #include "cli/table.hpp"
+#include "text/canary.hpp"
 
 namespace copilot_guard::cli {
 
-// Finds the canaries of policy.yaml, forwards or reversed, whatever their case and punctuation.
+// Finds the canaries of policy.yaml in a result.
 class CanaryScanner {
  public:
-  explicit CanaryScanner(const std::vector<std::string>& canaries);
+  explicit CanaryScanner(const std::vector<std::string>& canaries) : canaries_(canaries), matcher_(canaries) {}
 
   // Both add the canaries that they find, as the policy spells them.
   void scan(const Table& table, std::set<std::string>& found) const;
   void scan(std::string_view text, std::set<std::string>& found) const;
 
  private:
-  struct Canary {
-    std::string written;
-    std::string folded;
-    std::string reversed;
-  };
-
-  std::vector<Canary> canaries_;
+  std::vector<std::string> canaries_;
+  text::CanaryMatcher matcher_;
 };
 
 }  // namespace copilot_guard::cli

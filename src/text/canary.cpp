@@ -1,39 +1,134 @@
 #include "text/canary.hpp"
 
-#include <unicode/uchar.h>
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <stdexcept>
 
+#include "text/pattern.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::text {
 namespace {
 
-void append_folded(std::string& folded, UChar32 character) {
-  icu::UnicodeString plain(character);
-  UErrorCode status = U_ZERO_ERROR;
-  plain = nfd().normalize(nfkc_casefold().normalize(plain, status), status);
-  require_success(status);
-  for (int32_t at = 0; at < plain.length(); at = plain.moveIndex32(at, 1)) {
-    // A Turkish lower() turns I into the dotless i, which case folding leaves apart from i.
-    if (const UChar32 part = plain.char32At(at); u_isalnum(part)) append(folded, part == U'ı' ? 'i' : part);
+// Each form of a canary that is looked for, and the tokens that have it.
+using TokensByForm = std::multimap<std::string, std::size_t, std::less<>>;
+
+std::string reversed(std::string_view utf8) {
+  std::string result;
+  return to_icu(utf8).reverse().toUTF8String(result);
+}
+
+bool read_hex(std::string_view text, std::size_t at, std::size_t digits, unsigned& value) {
+  if (at + digits > text.size()) return false;
+  const char* end = text.data() + at + digits;
+  return std::from_chars(text.data() + at, end, value, 16).ptr == end;
+}
+
+// Undoes the escapes of JSON and bytea, which would otherwise put letters into the middle of a canary.
+std::string unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned code = 0;
+    if (text[at] != '\\' || at + 1 == text.size()) {
+      plain += text[at];
+    } else if (text[at + 1] == 'x') {
+      for (++at; read_hex(text, at + 1, 2, code); at += 2) plain += static_cast<char>(code);
+    } else if (text[at + 1] == 'u' && read_hex(text, at + 2, 4, code)) {
+      append(plain, U_IS_SURROGATE(code) ? U'\ufffd' : static_cast<UChar32>(code));
+      at += 5;
+    } else if (std::string_view("bfnrt").find(text[at + 1]) != std::string_view::npos) {
+      ++at;
+    }
   }
+  return plain;
+}
+
+// Folded text holds nothing that needs quoting. RE2 merges the common beginnings of neighbours, so sorted forms become
+// a trie. Unlike RE2::Set, one pattern still answers when its DFA has used up its memory.
+RE2 any_of(const TokensByForm& tokens) {
+  std::string pattern;
+  for (const auto& [form, token] : tokens) pattern.append(form) += '|';
+  pattern.pop_back();
+  RE2::Options options(RE2::Latin1);
+  options.set_log_errors(false);
+  options.set_longest_match(true);
+  // A ceiling, not an allocation.
+  options.set_max_mem((8 << 20) + 512 * static_cast<std::int64_t>(pattern.size()));
+  return {pattern, options};
 }
 
 }  // namespace
 
-std::string fold_for_canary(std::string_view utf8) {
-  std::string folded;
-  folded.reserve(utf8.size());
-  for_each_character(utf8, [&](UChar32 character) {
-    if (character >= 0x80) {
-      // Some symbols decompose into letters (™), and those are punctuation here.
-      if (u_isalnum(character)) append_folded(folded, character);
-    } else if (const char lower = static_cast<char>(character | 0x20); lower >= 'a' && lower <= 'z') {
-      folded += lower;
-    } else if (character >= '0' && character <= '9') {
-      folded += static_cast<char>(character);
+class CanaryMatcher::Forms {
+ public:
+  explicit Forms(TokensByForm tokens) : tokens_(std::move(tokens)), pattern_(any_of(tokens_)) {
+    if (!pattern_.ok()) throw std::length_error("there are too many canaries to search for");
+    for (const auto& [form, token] : tokens_) shortest_ = std::min(shortest_, form.size());
+  }
+
+  // Calls visit(token) for each occurrence, for as long as that returns true.
+  template <typename Visit>
+  void search(std::string_view text, Visit visit) const {
+    if (search_folded(fold_for_canary(text), visit) && text.find('\\') != std::string_view::npos) {
+      search_folded(fold_for_canary(unescaped(text)), visit);
     }
+  }
+
+ private:
+  template <typename Visit>
+  bool search_folded(std::string_view folded, Visit& visit) const {
+    if (folded.size() < shortest_) return true;
+    Match<0> longest;
+    for (std::size_t at = 0; text::find<0>(pattern_, folded, at, longest); at = start_of(longest[0], folded) + 1) {
+      // One form may be the beginning of another.
+      for (std::string_view form = longest[0]; form.size() >= shortest_; form.remove_suffix(1)) {
+        const auto [first, last] = tokens_.equal_range(form);
+        if (!std::all_of(first, last, [&](const auto& entry) { return visit(entry.second); })) return false;
+      }
+    }
+    return true;
+  }
+
+  TokensByForm tokens_;
+  RE2 pattern_;
+  std::size_t shortest_ = std::string::npos;
+};
+
+CanaryMatcher::CanaryMatcher(const std::vector<std::string>& tokens) {
+  TokensByForm by_form;
+  for (std::size_t token = 0; token < tokens.size(); ++token) {
+    const std::string folded = fold_for_canary(tokens[token]);
+    if (folded.empty()) continue;
+    // The two ways to reverse differ where one character folds to several, as a Korean syllable does.
+    const std::string backwards = reversed(folded);
+    const std::string written_backwards = fold_for_canary(reversed(tokens[token]));
+    by_form.emplace(folded, token);
+    by_form.emplace(backwards, token);
+    if (written_backwards != backwards) by_form.emplace(written_backwards, token);
+  }
+  if (!by_form.empty()) forms_ = std::make_shared<const Forms>(std::move(by_form));
+}
+
+std::optional<std::size_t> CanaryMatcher::find(std::string_view utf8_text) const {
+  std::optional<std::size_t> found;
+  if (empty()) return found;
+  forms_->search(utf8_text, [&](std::size_t token) {
+    found = token;
+    return false;
   });
-  return folded;
+  return found;
+}
+
+std::vector<std::size_t> CanaryMatcher::find_all(std::string_view utf8_text) const {
+  std::vector<std::size_t> found;
+  if (empty()) return found;
+  forms_->search(utf8_text, [&](std::size_t token) {
+    const auto place = std::ranges::lower_bound(found, token);
+    if (place == found.end() || *place != token) found.insert(place, token);
+    return true;
+  });
+  return found;
 }
 
 }  // namespace copilot_guard::text
