@@ -8,7 +8,9 @@ LIBRARY := $(SERVER_FOLDER)/copilot_guard.so
 
 EXTENSION = copilot_guard
 DATA = $(wildcard extension/*.sql)
-DATA_built = $(BUILD)/copilot_guard--$(GUARD_VERSION).sql
+FRESH_SCRIPT := $(BUILD)/copilot_guard--$(GUARD_VERSION).sql
+DATA_built = $(FRESH_SCRIPT) \
+    $(patsubst extension/from/%.sql,$(BUILD)/copilot_guard--%--$(GUARD_VERSION).sql,$(wildcard extension/from/[0-9]*.sql))
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=copilot_guard --outputdir=$(BUILD)/regress --encoding=UTF8
 REGRESS_PREP = $(BUILD)/regress
@@ -42,9 +44,15 @@ uninstall: uninstall-lib
 uninstall-lib:
 	rm -f '$(DESTDIR)$(pkglibdir)/copilot_guard.so'
 
-$(DATA_built): extension/$(GUARD_VERSION) $(sort $(wildcard extension/$(GUARD_VERSION)/*.sql))
-	@mkdir -p $(@D)
-	cat $(filter %.sql,$^) > $@
+# Each script is what its starting point needs first, and then all the definitions. The folder notices a removed file.
+DEFINITIONS := extension/definitions $(sort $(wildcard extension/definitions/*.sql))
+assemble_script = mkdir -p $(@D) && cat $(filter %.sql,$^) > $@
+
+$(FRESH_SCRIPT): extension/from/nothing.sql $(DEFINITIONS)
+	$(assemble_script)
+
+$(BUILD)/copilot_guard--%--$(GUARD_VERSION).sql: extension/from/%.sql $(DEFINITIONS)
+	$(assemble_script)
 
 $(BUILD)/regress:
 	mkdir -p $@

@@ -47,3 +47,20 @@ def test_only_the_policy_is_readable_by_everyone(sql):
         SELECT relname, privilege_type FROM pg_class, aclexplode(relacl)
         WHERE relnamespace = 'copilot_guard'::regnamespace AND grantee = 0 ORDER BY 1
     """) == [("guarded_roles", "SELECT"), ("labels", "SELECT")]
+
+
+def test_default_privileges_give_nothing_of_the_extension_away(cluster, sql):
+    cluster.sql("CREATE DATABASE generous TEMPLATE template0")
+    cluster.sql("""
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO plain_user, PUBLIC;
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO plain_user;
+        CREATE EXTENSION copilot_guard
+    """, database="generous")
+    usable = f"""
+        {FUNCTIONS} AND has_function_privilege('plain_user', oid, 'EXECUTE')
+        UNION ALL
+        SELECT relname || ' ' || privilege FROM pg_class, unnest('{{SELECT, INSERT, DELETE}}'::text[]) AS privilege
+        WHERE relnamespace = 'copilot_guard'::regnamespace AND has_table_privilege('plain_user', oid, privilege)
+        ORDER BY 1
+    """
+    assert cluster.sql(usable, database="generous") == sql(usable)

@@ -2,7 +2,7 @@
 -- What a role could do if the guard were gone. These functions read catalogs and change nothing.
 
 -- Every membership, with the statement that ends it. Before 16 any member may SET ROLE, so the options default to true.
-CREATE FUNCTION copilot_guard._memberships()
+CREATE OR REPLACE FUNCTION copilot_guard._memberships()
 RETURNS TABLE (member oid, granted oid, inherits boolean, may_set boolean, is_admin boolean, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT m.member, m.roleid, coalesce((options ->> 'inherit_option')::boolean, true),
@@ -20,7 +20,7 @@ $$;
 
 -- Everyone whose privileges the role can use: itself, PUBLIC (0), and the roles that it inherits from, can become or
 -- can grant to itself. `leave` ends the role's own memberships that lead there, which touches no other member.
-CREATE FUNCTION copilot_guard._holders(role regrole)
+CREATE OR REPLACE FUNCTION copilot_guard._holders(role regrole)
 RETURNS TABLE (holder oid, can_become boolean, via text, leave text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH RECURSIVE membership AS (SELECT * FROM copilot_guard._memberships()),
@@ -39,7 +39,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- The entries of an ACL but the owner's, each with the statement that removes it. `target` is what follows ON.
-CREATE FUNCTION copilot_guard._grants(acl aclitem[], owner oid, target text, column_name name DEFAULT NULL)
+CREATE OR REPLACE FUNCTION copilot_guard._grants(acl aclitem[], owner oid, target text, column_name name DEFAULT NULL)
 RETURNS TABLE (grantee oid, privilege text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT a.grantee, a.privilege_type,
@@ -56,7 +56,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE a.grantee <> owner
 $$;
 
-CREATE FUNCTION copilot_guard._write_grants()
+CREATE OR REPLACE FUNCTION copilot_guard._write_grants()
 RETURNS TABLE (object_type text, object text, privilege text, holder oid, fix text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -122,7 +122,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION copilot_guard._owned_by(owner oid)
+CREATE OR REPLACE FUNCTION copilot_guard._owned_by(owner oid)
 RETURNS TABLE (object_type text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH owned (class, id) AS (
@@ -155,7 +155,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                                                  AND d.refclassid = class AND d.deptype IN ('a', 'i')))
 $$;
 
-CREATE FUNCTION copilot_guard.check_write_privileges(role regrole)
+CREATE OR REPLACE FUNCTION copilot_guard.check_write_privileges(role regrole)
 RETURNS TABLE (object_type text, object text, privilege text, via text, fix text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
@@ -197,6 +197,3 @@ $$;
 
 COMMENT ON FUNCTION copilot_guard.check_write_privileges IS
     'every way the role could write in this database if the guard were gone, with the SQL that ends it';
-
-REVOKE ALL ON FUNCTION copilot_guard._memberships, copilot_guard._holders, copilot_guard._grants,
-    copilot_guard._write_grants, copilot_guard._owned_by, copilot_guard.check_write_privileges FROM PUBLIC;

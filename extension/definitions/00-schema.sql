@@ -1,4 +1,3 @@
-\echo Use "CREATE EXTENSION copilot_guard" to load this file. \quit
 
 -- Whoever owns the schema could replace what an administrator later calls in it.
 DO $$
@@ -9,5 +8,3 @@ BEGIN
     END IF;
 END
 $$;
-
-GRANT USAGE ON SCHEMA copilot_guard TO PUBLIC;

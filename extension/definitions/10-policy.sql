@@ -1,19 +1,19 @@
 
 -- Policy lives in security labels. These functions are sugar over them, and run with the caller's own rights.
 
-CREATE FUNCTION copilot_guard.effective_policy(label text) RETURNS jsonb
+CREATE OR REPLACE FUNCTION copilot_guard.effective_policy(label text) RETURNS jsonb
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_effective_policy';
 
-CREATE FUNCTION copilot_guard.merge_policy(label text, changes jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION copilot_guard.merge_policy(label text, changes jsonb) RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_merge_policy';
 
-CREATE VIEW copilot_guard.guarded_roles AS
+CREATE OR REPLACE VIEW copilot_guard.guarded_roles AS
     SELECT objoid::pg_catalog.regrole AS role, copilot_guard.effective_policy(label) AS policy
     FROM pg_catalog.pg_shseclabel
     WHERE provider = 'copilot_guard' AND classoid = 'pg_catalog.pg_authid'::pg_catalog.regclass;
 COMMENT ON VIEW copilot_guard.guarded_roles IS 'Each guarded role of the cluster with its policy, defaults included.';
 
-CREATE VIEW copilot_guard.labels AS
+CREATE OR REPLACE VIEW copilot_guard.labels AS
     SELECT objtype AS object_type,
            (pg_catalog.pg_identify_object(classoid, objoid, objsubid)).identity AS object,
            label
@@ -21,11 +21,9 @@ CREATE VIEW copilot_guard.labels AS
     WHERE provider = 'copilot_guard';
 COMMENT ON VIEW copilot_guard.labels IS 'The labels of this database, and those of the roles.';
 
-GRANT SELECT ON copilot_guard.guarded_roles, copilot_guard.labels TO PUBLIC;
-
 -- Adds the library to a role's session_preload_libraries, or takes it out, wherever a setting would decide that list.
 -- The library refuses to load from there, so the role cannot log in to a server that has not preloaded it.
-CREATE FUNCTION copilot_guard.require_library(role regrole, required boolean) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.require_library(role regrole, required boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     scope record;
@@ -68,14 +66,14 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION copilot_guard.library_list(setting text) RETURNS text[]
+CREATE OR REPLACE FUNCTION copilot_guard.library_list(setting text) RETURNS text[]
 LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(array_agg(name) FILTER (WHERE name <> ''), '{}')
     FROM regexp_matches(setting, '"((?:[^"]|"")*)"|([^,"\s][^,]*)', 'g') AS part,
          coalesce(replace(part[1], '""', '"'), rtrim(part[2])) AS name
 $$;
 
-CREATE FUNCTION copilot_guard.guard_role(role regrole, policy jsonb DEFAULT '{}') RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.guard_role(role regrole, policy jsonb DEFAULT '{}') RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     stored text;
@@ -94,7 +92,7 @@ END
 $$;
 COMMENT ON FUNCTION copilot_guard.guard_role IS 'Guards a role, or merges keys into its policy.';
 
-CREATE FUNCTION copilot_guard.unguard_role(role regrole) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.unguard_role(role regrole) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF role IS NULL THEN
@@ -106,7 +104,7 @@ END
 $$;
 COMMENT ON FUNCTION copilot_guard.unguard_role IS 'Removes a role''s guard and its policy.';
 
-CREATE FUNCTION copilot_guard.label_column(relation regclass, column_name name, label text) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.label_column(relation regclass, column_name name, label text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF relation IS NULL OR column_name IS NULL THEN
@@ -116,15 +114,10 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION copilot_guard.restrict_column(relation regclass, column_name name) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.restrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, 'restricted'); END;
 COMMENT ON FUNCTION copilot_guard.restrict_column IS 'Keeps guarded roles from using a column, or anything derived from it.';
 
-CREATE FUNCTION copilot_guard.unrestrict_column(relation regclass, column_name name) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.unrestrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, NULL); END;
 COMMENT ON FUNCTION copilot_guard.unrestrict_column IS 'Removes a column''s label.';
-
-REVOKE ALL ON FUNCTION copilot_guard.merge_policy, copilot_guard.require_library, copilot_guard.library_list,
-    copilot_guard.guard_role, copilot_guard.unguard_role, copilot_guard.restrict_column, copilot_guard.unrestrict_column,
-    copilot_guard.label_column
-    FROM PUBLIC;

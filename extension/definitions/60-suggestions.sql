@@ -1,7 +1,7 @@
 
 -- Guesses at which columns are personal or secret. No sampled value leaves these functions.
 
-CREATE FUNCTION copilot_guard._snake_case(identifier text) RETURNS text
+CREATE OR REPLACE FUNCTION copilot_guard._snake_case(identifier text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT btrim(regexp_replace(lower(regexp_replace(identifier COLLATE "C", '([a-z0-9])([A-Z])', '\1_\2', 'g')),
                                 '[^a-z0-9]+', '_', 'g'), '_')
@@ -9,7 +9,7 @@ $$;
 
 -- The telling word must end the name, but for a few suffixes: email_address counts, and email_sent_at does not.
 -- `categories` are those of pg_type: strings, numbers, dates, arrays, network and user-defined (bytea, json, uuid).
-CREATE FUNCTION copilot_guard._kind_by_name(table_name name, column_name name, category "char") RETURNS text
+CREATE OR REPLACE FUNCTION copilot_guard._kind_by_name(table_name name, column_name name, category "char") RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT kind
     FROM (VALUES
@@ -45,7 +45,7 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     ORDER BY rank LIMIT 1
 $$;
 
-CREATE FUNCTION copilot_guard._passes_luhn(digits text) RETURNS boolean
+CREATE OR REPLACE FUNCTION copilot_guard._passes_luhn(digits text) RETURNS boolean
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT sum(CASE WHEN place % 2 = 1 THEN digit ELSE translate(digit, '0123456789', '0246813579') END::int) % 10 = 0
     FROM string_to_table(reverse(digits), NULL) WITH ORDINALITY AS d (digit, place)
@@ -53,7 +53,7 @@ $$;
 
 -- The shape that most values have, if enough have it. A shape that is a value's whole needs half of them, and one that
 -- may lie inside text or JSON a twentieth.
-CREATE FUNCTION copilot_guard._shape_of(sample text[]) RETURNS text
+CREATE OR REPLACE FUNCTION copilot_guard._shape_of(sample text[]) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('%s of %s sampled values %s', matches, cardinality(sample), shape)
     FROM (VALUES
@@ -83,7 +83,8 @@ $$;
 
 -- The shapes of some columns of a table, in their order. Only the server's output functions touch the values, so no
 -- code of the table's owner runs.
-CREATE FUNCTION copilot_guard._sample_shapes(relation regclass, columns name[], sample_rows integer) RETURNS text[]
+CREATE OR REPLACE FUNCTION copilot_guard._sample_shapes(relation regclass, columns name[], sample_rows integer)
+    RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET lock_timeout = '1s' AS $$
 DECLARE
     shapes text[];
@@ -117,7 +118,7 @@ EXCEPTION
 END
 $$;
 
-CREATE FUNCTION copilot_guard.suggest_restrictions(sample_rows integer DEFAULT 200)
+CREATE OR REPLACE FUNCTION copilot_guard.suggest_restrictions(sample_rows integer DEFAULT 200)
 RETURNS TABLE (relation text, column_name name, reason text, fix text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
@@ -166,6 +167,3 @@ $$;
 
 COMMENT ON FUNCTION copilot_guard.suggest_restrictions IS
     'unrestricted columns that look personal or secret, with the SQL that restricts them';
-
-REVOKE ALL ON FUNCTION copilot_guard._snake_case, copilot_guard._kind_by_name, copilot_guard._passes_luhn,
-    copilot_guard._shape_of, copilot_guard._sample_shapes, copilot_guard.suggest_restrictions FROM PUBLIC;

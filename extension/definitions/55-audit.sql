@@ -1,7 +1,7 @@
 
 -- The audit of a role. Each part returns rows of audit(); a finding is a stable code, a colon and a sentence.
 
-CREATE FUNCTION copilot_guard._audit_role(role regrole)
+CREATE OR REPLACE FUNCTION copilot_guard._audit_role(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH guarded (oid, policy) AS (SELECT g.role::oid, g.policy FROM copilot_guard.guarded_roles g),
@@ -65,7 +65,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     GROUP BY d.datname
 $$;
 
-CREATE FUNCTION copilot_guard._audit_labels()
+CREATE OR REPLACE FUNCTION copilot_guard._audit_labels()
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT kind.severity, kind.finding, o.identity,
@@ -87,7 +87,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- The tables and views that hold users' data, and whether a label restricts one as a whole.
-CREATE FUNCTION copilot_guard._user_relations()
+CREATE OR REPLACE FUNCTION copilot_guard._user_relations()
 RETURNS TABLE (relation regclass, keyword text, is_restricted boolean)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT c.oid::regclass, keyword,
@@ -100,7 +100,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'copilot_guard')
 $$;
 
-CREATE FUNCTION copilot_guard._audit_relations(role regrole)
+CREATE OR REPLACE FUNCTION copilot_guard._audit_relations(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
@@ -164,7 +164,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                     AND (d.refclassid, d.refobjid, d.deptype) = (d.classid, d.objid, 'i'))
 $$;
 
-CREATE FUNCTION copilot_guard.audit(role regrole)
+CREATE OR REPLACE FUNCTION copilot_guard.audit(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT * FROM (
@@ -182,6 +182,3 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 $$;
 
 COMMENT ON FUNCTION copilot_guard.audit IS 'what is exposed to the role in this database, with the SQL that ends it';
-
-REVOKE ALL ON FUNCTION copilot_guard._audit_role, copilot_guard._audit_labels, copilot_guard._user_relations,
-    copilot_guard._audit_relations, copilot_guard.audit FROM PUBLIC;

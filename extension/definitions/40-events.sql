@@ -1,22 +1,23 @@
 
 -- The event store. Its functions are VOLATILE, which also keeps guarded roles from calling them.
 
-CREATE FUNCTION copilot_guard.read_events(since timestamptz DEFAULT NULL)
+CREATE OR REPLACE FUNCTION copilot_guard.read_events(since timestamptz DEFAULT NULL)
 RETURNS TABLE (seq bigint, "time" timestamptz, action text, rule text, severity text, role text, end_user text,
                database text, application_name text, client_addr text, pid integer, object text, statement text,
                lost bigint, hash text)
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'copilot_guard_read_events';
 
-CREATE FUNCTION copilot_guard.verify_events(OUT ok boolean, OUT events bigint, OUT head text, OUT problem text)
+CREATE OR REPLACE FUNCTION copilot_guard.verify_events(
+    OUT ok boolean, OUT events bigint, OUT head text, OUT problem text)
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'copilot_guard_verify_events';
 
-CREATE FUNCTION copilot_guard.event_store_status(OUT worker_pid integer, OUT queued_bytes bigint,
-                                                 OUT unrecorded_lost bigint, OUT problem text)
+CREATE OR REPLACE FUNCTION copilot_guard.event_store_status(
+    OUT worker_pid integer, OUT queued_bytes bigint, OUT unrecorded_lost bigint, OUT problem text)
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'copilot_guard_event_store_status';
 
-CREATE VIEW copilot_guard.events AS SELECT * FROM copilot_guard.read_events();
+CREATE OR REPLACE VIEW copilot_guard.events AS SELECT * FROM copilot_guard.read_events();
 
-CREATE VIEW copilot_guard.stats AS
+CREATE OR REPLACE VIEW copilot_guard.stats AS
 SELECT role, rule, action, count(*) FILTER (WHERE lost IS NULL) AS events, coalesce(sum(lost), 0)::bigint AS lost,
        min("time") AS first_time, max("time") AS last_time
 FROM (SELECT role, rule, action, lost, "time" FROM copilot_guard.read_events()
@@ -30,10 +31,3 @@ COMMENT ON VIEW copilot_guard.stats IS 'the stored and the lost events, counted 
 COMMENT ON FUNCTION copilot_guard.read_events IS 'the stored events from a time on, without reading older files';
 COMMENT ON FUNCTION copilot_guard.verify_events IS 'checks the hash chain of the stored events';
 COMMENT ON FUNCTION copilot_guard.event_store_status IS 'whether events are reaching the disk';
-
-REVOKE ALL ON FUNCTION copilot_guard.read_events, copilot_guard.verify_events, copilot_guard.event_store_status
-    FROM PUBLIC;
-REVOKE ALL ON copilot_guard.events, copilot_guard.stats FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION copilot_guard.read_events, copilot_guard.verify_events, copilot_guard.event_store_status
-    TO pg_monitor;
-GRANT SELECT ON copilot_guard.events, copilot_guard.stats TO pg_monitor;

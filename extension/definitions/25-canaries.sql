@@ -1,23 +1,23 @@
 
 -- The library reads the first column directly, whatever the session's grants.
-CREATE TABLE copilot_guard.canaries (value text PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS copilot_guard.canaries (value text PRIMARY KEY);
 COMMENT ON TABLE copilot_guard.canaries IS 'Values that must never reach a guarded role.';
 SELECT pg_catalog.pg_extension_config_dump('copilot_guard.canaries', '');
 
-CREATE FUNCTION copilot_guard.canaries_changed() RETURNS trigger
+CREATE OR REPLACE FUNCTION copilot_guard.canaries_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'copilot_guard_canaries_changed';
 
 -- Row triggers, and ALWAYS, so that a restore and logical replication fire them too.
-CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON copilot_guard.canaries
+CREATE OR REPLACE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON copilot_guard.canaries
     FOR EACH ROW EXECUTE FUNCTION copilot_guard.canaries_changed();
-CREATE TRIGGER emptied AFTER TRUNCATE ON copilot_guard.canaries
+CREATE OR REPLACE TRIGGER emptied AFTER TRUNCATE ON copilot_guard.canaries
     FOR EACH STATEMENT EXECUTE FUNCTION copilot_guard.canaries_changed();
 ALTER TABLE copilot_guard.canaries ENABLE ALWAYS TRIGGER changed, ENABLE ALWAYS TRIGGER emptied;
 
-CREATE FUNCTION copilot_guard.fold_canary(value text) RETURNS text
+CREATE OR REPLACE FUNCTION copilot_guard.fold_canary(value text) RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_fold_canary';
 
-CREATE FUNCTION copilot_guard.add_canary(value text) RETURNS void
+CREATE OR REPLACE FUNCTION copilot_guard.add_canary(value text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF value IS NULL OR length(value) > 500 OR length(copilot_guard.fold_canary(value)) < 4 THEN
@@ -30,7 +30,7 @@ END
 $$;
 COMMENT ON FUNCTION copilot_guard.add_canary IS 'Refuses any result or error that holds this value.';
 
-CREATE FUNCTION copilot_guard.remove_canary(value text) RETURNS boolean
+CREATE OR REPLACE FUNCTION copilot_guard.remove_canary(value text) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     DELETE FROM copilot_guard.canaries c
@@ -39,6 +39,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION copilot_guard.remove_canary IS 'Removes a canary, and says whether there was one.';
-
-REVOKE ALL ON FUNCTION copilot_guard.canaries_changed, copilot_guard.fold_canary, copilot_guard.add_canary,
-    copilot_guard.remove_canary FROM PUBLIC;

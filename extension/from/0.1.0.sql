@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION copilot_guard UPDATE" to load this file. \quit
