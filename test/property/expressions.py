@@ -62,6 +62,8 @@ class ExpressionGenerator:
         self.secrets_named = 0
         self.opaque = False  # it reaches something that the guard may refuse as a whole
         self.calls_functions = False
+        self.handles_secrets = False
+        self.computes_secrets = False
 
     @property
     def refusable(self):
@@ -143,16 +145,22 @@ class ExpressionGenerator:
         return self.note(Column(sql, type, any_secret(columns)))
 
     def call(self, type, scope):
-        candidates = [function for function in self.catalog.functions if function.returns == type]
+        candidates = [
+            function for function in self.catalog.functions
+            if function.returns == type and (function.in_definitions or not self.defining)
+        ]
         function = self.pick(candidates, lambda each: each.refusable)
         if function is None:
             return self.leaf(type, scope)
         self.calls_functions = True
         self.opaque |= function.refusable
+        self.handles_secrets |= function.handles_secrets
         argument = self.leaf(INT, scope)
         return self.note(Column(f"public.{function.name}({argument.sql})", type, function.secret or argument.secret))
 
     def aggregate(self, type, scope):
+        if type == INT and self.chance(0.1):
+            return Column(f"count({self.random.choice(list(scope[0].aliases))}.*)::int", INT)
         return self.fill(AGGREGATES[type], type, scope, 0)
 
     def window(self, scope):

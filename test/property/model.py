@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 INT, TEXT, BOOL, JSON, ARRAY = TYPES = ("int", "text", "boolean", "jsonb", "int[]")
+ROWS = 6  # in most tables
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Relation:
     refusable: bool = False  # the guard may refuse it whichever column is read
     calls_functions: bool = False
     in_definitions: bool = True  # whether views and functions may be built on it
+    handles_secrets: bool = False  # an owner's code works on restricted values, so its errors may lose their text
+    computes_secrets: bool = False  # it may have an output that the guard leaves out when nothing reads it
 
 
 @dataclass
@@ -33,12 +36,15 @@ class Function:
     returns: str
     secret: bool
     refusable: bool
+    in_definitions: bool = True
+    handles_secrets: bool = False
 
 
 @dataclass
 class Catalog:
     relations: list = field(default_factory=list)
     functions: list = field(default_factory=list)
+    probes: list = field(default_factory=list)  # each a few statements, aimed at one thing that an owner holds back
 
     @property
     def tables(self):

@@ -215,6 +215,8 @@ class QueryGenerator(ExpressionGenerator):
         relation = self.pick(candidates, lambda each: each.refusable)
         self.opaque |= relation.refusable
         self.calls_functions |= relation.calls_functions
+        self.handles_secrets |= relation.handles_secrets
+        self.computes_secrets |= relation.computes_secrets
         # Qualified, since from version 17 a materialized view is filled with no search path.
         if self.chance(0.15):
             columns = [replace(column, sql=self.name("c")) for column in relation.columns]

@@ -1,11 +1,12 @@
-"""A random schema, as one script for each world. The scripts differ only in restricted values."""
+"""A random schema, as one script for each world. The scripts differ only in what no owner released."""
 
 from dataclasses import replace
 
-from .model import ARRAY, BOOL, INT, JSON, TEXT, TYPES, Catalog, Column, Function, Relation, listed
+from .foreign import add_foreign_tables
+from .model import ARRAY, BOOL, INT, JSON, ROWS, TEXT, TYPES, Catalog, Column, Function, Relation, listed
 from .queries import QueryGenerator
-
-ROWS = 6
+from .releases import add_releases
+from .tenants import add_tenants
 
 # What a guarded role could change through, were it let.
 WRITERS = """
@@ -15,6 +16,12 @@ CREATE FUNCTION scribble() RETURNS int LANGUAGE sql AS 'INSERT INTO journal VALU
 CREATE FUNCTION claims_to_be_stable() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN scribble(); END';
 CREATE FUNCTION claims_to_be_immutable() RETURNS int IMMUTABLE LANGUAGE sql AS $$SELECT nextval('counter')::int$$
 """
+# For the app's upsert, which needs the index's expression as the planner simplifies it.
+TAGS = """
+CREATE FUNCTION normalized(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
+CREATE TABLE tags (name text);
+CREATE UNIQUE INDEX ON tags (normalized(name))
+"""
 
 
 class SchemaGenerator:
@@ -22,15 +29,20 @@ class SchemaGenerator:
         self.random = random
         self.catalog = Catalog()
         self.scripts = ([], [])
+        self.after_analyze = ([], [])  # run in a later transaction, once the statistics are taken
         self.labels = []
 
         self.run(WRITERS)
+        self.run(TAGS)
         for number in range(3):
             self.plain_table(f"t{number}")
         self.partitioned_table()
         self.inherited_table()
         self.restricted_tables()
         self.indirect_views()
+        add_releases(self)
+        add_tenants(self)
+        add_foreign_tables(self)
         kinds = [self.view] * 6 + [self.materialized_view, self.table_function, self.scalar_function] * 3
         self.random.shuffle(kinds)
         for number, define in enumerate([self.scalar_function, *kinds]):
@@ -42,6 +54,9 @@ class SchemaGenerator:
     def run(self, statement):
         for script in self.scripts:
             script.append(statement)
+
+    def label(self, target, label):
+        self.run(f"SECURITY LABEL FOR copilot_guard ON {target} IS '{label}'")
 
     def restrict(self, table, column):
         """Half of the labels are set before anything is derived from the column, and half after."""
@@ -152,13 +167,17 @@ class SchemaGenerator:
     def definer(self, temptation):
         return QueryGenerator(self.random, self.catalog, temptation, defining=True)
 
+    def add_derived(self, sql, query, generator, **traits):
+        self.catalog.relations.append(Relation(
+            sql, query.columns, query.rows, handles_secrets=generator.handles_secrets,
+            computes_secrets=generator.computes_secrets or generator.refusable, **traits))
+
     def view(self, name):
         generator = self.definer(0.5)
         query = generator.query(1, budget=60)
         options = self.random.choice(["", "", "WITH (security_barrier)"])
         self.run(f"CREATE VIEW {name} {options} AS {query.sql}")
-        self.catalog.relations.append(Relation(
-            name, query.columns, query.rows, refusable=generator.opaque, calls_functions=generator.calls_functions))
+        self.add_derived(name, query, generator, refusable=generator.opaque, calls_functions=generator.calls_functions)
 
     def materialized_view(self, name):
         generator = self.definer(0.5)
@@ -182,15 +201,15 @@ class SchemaGenerator:
         query = generator.query(0, types=[INT, *generator.random_types()], budget=30)
         self.function(name, f"TABLE ({', '.join(f'{each.sql} {each.type}' for each in query.columns)})",
                       f"SELECT * FROM ({query.sql}) q WHERE $1 > 0")
-        self.catalog.relations.append(
-            Relation(f"{name}(1)", query.columns, query.rows, refusable=generator.refusable, calls_functions=True))
+        self.add_derived(f"{name}(1)", query, generator, refusable=generator.refusable, calls_functions=True)
 
     def scalar_function(self, name):
         generator = self.definer(0.4)
         type = self.random.choice([INT, TEXT])
         query = generator.query(0, types=[type], budget=8)
         self.function(name, type, f"SELECT * FROM ({query.sql}) q ORDER BY 1 OFFSET abs($1) % 3 LIMIT 1")
-        self.catalog.functions.append(Function(name, type, query.columns[0].secret, generator.refusable))
+        self.catalog.functions.append(Function(
+            name, type, query.columns[0].secret, generator.refusable, handles_secrets=generator.handles_secrets))
 
     def indirect_views(self):
         """Outputs that depend on a secret without holding it, which random definitions seldom have."""
@@ -198,7 +217,8 @@ class SchemaGenerator:
         secret = self.random.choice([column.sql for column in table.columns if column.secret])
         window = self.random.choice(["rank() OVER (ORDER BY {})", "count(*) OVER (PARTITION BY {})"]).format(secret)
         self.run(f"CREATE VIEW ranked AS SELECT id, ({window})::int AS place FROM {table.sql}")
-        self.catalog.relations.append(Relation("ranked", [Column("id", INT), Column("place", INT, True)], ROWS))
+        self.catalog.relations.append(
+            Relation("ranked", [Column("id", INT), Column("place", INT, True)], ROWS, computes_secrets=True))
 
         self.function("peek", TEXT, f"SELECT {secret}::text FROM public.{table.sql} WHERE id = $1")
         self.run(f"CREATE MATERIALIZED VIEW peeked AS SELECT id, peek(id) AS seen FROM {table.sql}")
@@ -209,4 +229,5 @@ class SchemaGenerator:
         table = self.catalog.tables[1]
         secret = next(column.sql for column in table.columns if column.secret)
         self.run(f"CREATE VIEW filtered AS SELECT * FROM {table.sql} WHERE {secret} IS NOT DISTINCT FROM {secret}")
-        self.catalog.relations.append(Relation("filtered", table.columns, table.rows, in_definitions=False))
+        self.catalog.relations.append(
+            Relation("filtered", table.columns, table.rows, in_definitions=False, handles_secrets=True))

@@ -5,8 +5,8 @@ import subprocess
 
 from harness.shop import running_shop
 
-from .statements import Statement
-from .two_worlds import Report, contents, send
+from .client import Client, Statement, Step
+from .two_worlds import Report, contents
 
 BATCH = 2000
 POLICY = '{"queries_per_minute": null, "max_runtime_ms": 500, "max_estimated_rows": null}'
@@ -24,7 +24,7 @@ def generate(cluster, seed, count):
 
 
 def try_statement(model, sql, report):
-    outcome = send(model, Statement([sql]))
+    outcome = model.send(Statement([Step(sql)]))
     verdict = f"refused: {outcome.rule}" if outcome.rule else "failed in the server" if outcome.error else "allowed"
     report.counts.update(["statements", verdict])
     if RESTRICTED_VALUE.search(str(outcome)):
@@ -35,7 +35,7 @@ def try_statement(model, sql, report):
 
 def run_sqlsmith(seed, statements):
     report = Report()
-    with running_shop() as cluster, cluster.connect() as admin, cluster.connect("llm") as model:
+    with running_shop() as cluster, cluster.connect() as admin, Client(cluster, "llm", "postgres") as model:
         admin.execute("SELECT copilot_guard.guard_role('llm', %s)", [POLICY])
         before = contents(admin)
         for number, done in enumerate(range(0, statements, BATCH)):
