@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,9 +18,9 @@ MARKER = "pg_backend_pid"
 
 
 @contextlib.contextmanager
-def server(library: str) -> Iterator[Cluster]:
+def server(library: str, **settings: object) -> Iterator[Cluster]:
     """A cluster with one library or none, and the readers `guarded` and `other`."""
-    with running_cluster(shared_preload_libraries=library, autovacuum="off", jit="off") as cluster:
+    with running_cluster(shared_preload_libraries=library, autovacuum="off", jit="off", **settings) as cluster:
         for role in ["guarded", "other"]:
             cluster.sql(f"CREATE ROLE {role} LOGIN IN ROLE pg_read_all_data")
         if library:
@@ -43,9 +44,9 @@ def restart_under_callgrind(cluster: Cluster) -> None:
 class Session:
     """Sends the same messages as pgbench, and nothing of its own."""
 
-    def __init__(self, cluster: Cluster, role: str) -> None:
+    def __init__(self, cluster: Cluster, role: str, database: str = "postgres") -> None:
         self.home: Path = cluster.home
-        self.connection = pq.PGconn.connect(cluster.url(role).encode())
+        self.connection = pq.PGconn.connect(cluster.url(role, database).encode())
         self.marks = 0
         self.profile = b""
 
@@ -68,6 +69,11 @@ class Session:
 
     def execute(self, name: str, argument: int) -> None:
         self.check(self.connection.exec_prepared(name.encode(), [b"%d" % argument]))
+
+    def private_kb(self) -> int:
+        """Linux only. Shared buffers and the event queue are left out, as they fill up to a fixed size."""
+        status = Path(f"/proc/{self.connection.backend_pid}/status").read_text()
+        return int(re.findall(r"RssAnon:\s+(\d+)", status)[0])
 
     def instructions(self, work: Callable[[], None]) -> int:
         """The backend's instructions for `work`, without those of the marks around it."""

@@ -2,8 +2,6 @@
 
 import argparse
 import contextlib
-import re
-from pathlib import Path
 
 from measuring import Session, print_table, server, verdict
 
@@ -42,11 +40,6 @@ CHECKPOINTS = 5
 FLAT_KB = 256
 
 
-def private_kb(pid: int) -> int:
-    """Shared buffers and the event queue are left out, as they fill up to a fixed size."""
-    return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
-
-
 def run_mix(session: Session, number: int) -> None:
     for statement, expected in MIX:
         error = session.connection.exec_(statement.format(number).encode()).error_message.decode()
@@ -67,7 +60,7 @@ def main() -> None:
             for checkpoint in range(CHECKPOINTS):
                 for number in range(checkpoint * rounds, (checkpoint + 1) * rounds):
                     run_mix(session, number)
-                sizes.append(private_kb(session.connection.backend_pid))
+                sizes.append(session.private_kb())
 
     refused = sum(expected.startswith("[") for _, expected in MIX) / len(MIX)
     print_table(f"Private memory of one guarded backend, with {refused:.0%} of its statements refused",
