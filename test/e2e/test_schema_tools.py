@@ -36,7 +36,7 @@ SCHEMA = """
 """
 # The catalogs and functions that `drizzle-kit pull` uses.
 INTROSPECTION = [
-    "SELECT * FROM pg_sequences WHERE schemaname = 'public'",
+    "SELECT sequencename, start_value, min_value, max_value, increment_by, cycle, cache_size FROM pg_sequences",
     "SELECT tablename, policyname, permissive, roles, cmd, qual, with_check FROM pg_policies",
     "SELECT rolname, rolinherit, rolcreatedb, rolcreaterole FROM pg_roles",
     "SELECT n.nspname FROM pg_namespace n JOIN pg_user u ON u.usesysid = n.nspowner",
