@@ -13,25 +13,32 @@ from harness.shop import PROJECT
 from .two_worlds import ROLES, SERVER_SETTINGS, explore
 
 SEEDS = range(200)
+CONTROL_SEEDS = range(8)
 STATEMENTS_PER_SCHEMA = 750
-USAGE, LINEAGE = "src/rules/usage.cpp", "src/rules/lineage.cpp"
 
-# The rule, its file, a piece of its code, and what that becomes.
+# The rule, a piece of its code that occurs once in src/, and what that becomes.
 MUTATIONS = [
-    ("WHERE is a use", USAGE, "evaluate(scope, from->quals);", ""),
-    ("HAVING is a use", USAGE, "evaluate(scope, query->havingQual);", ""),
-    ("a join condition is a use", USAGE, "evaluate(scope, item);", "{}"),
-    ("a whole row holds every column", USAGE, "push_back({relation, column->varattno});",
+    ("WHERE is a use", "evaluate(scope, from->quals);", ""),
+    ("HAVING is a use", "evaluate(scope, query->havingQual);", ""),
+    ("a join condition is a use", "evaluate(scope, item);", "{}"),
+    ("a whole row holds every column", "push_back({relation, column->varattno});",
      "push_back({relation, column->varattno != 0 ? column->varattno : AttrNumber{-1}});"),
-    ("a subquery's result is a use", USAGE, "consume_all(inner);", "{}"),
-    ("a set operation has two branches", USAGE, "consume_branches(scope, operation->rarg, output);", ""),
-    ("a window's keys flow to its result", USAGE, "evaluate_frame(*scope_, window);", "{}"),
-    ("restriction flows through views", LINEAGE, "column.origins = origins_in(usage);", ""),
-    ("restriction flows to generated columns", LINEAGE, "trace_generated_column(relation, number, lineage);", "{}"),
-    ("restriction flows to children", LINEAGE, "inherit(lineage, with_ancestors(parent));", "{}"),
-    ("restriction flows to parents", LINEAGE, "if (!theirs.restricted()) return;", "return;"),
-    ("a stored result of a function that reads tables is restricted", LINEAGE, "freeze(column.origins);", "{}"),
+    ("a subquery's result is a use", "consume_all(inner);", "{}"),
+    ("a set operation has two branches", "consume_branches(scope, operation->rarg, output);", ""),
+    ("a window's keys flow to its result", "evaluate_frame(*scope_, window);", "{}"),
+    ("restriction flows through views", "column.origins = origins_in(usage);", ""),
+    ("restriction flows to generated columns", "trace_generated_column(relation, number, lineage);", "{}"),
+    ("restriction flows to children", "inherit(lineage, with_ancestors(parent));", "{}"),
+    ("restriction flows to parents", "if (!theirs.restricted()) return;", "return;"),
+    ("a stored result of a function that reads tables is restricted", "freeze(column.origins);", "{}"),
 ]
+
+
+def file_holding(rule, code):
+    files = [path for path in (PROJECT / "src").rglob("*.cpp") for _ in range(path.read_text().count(code))]
+    if len(files) != 1:
+        sys.exit(f'src/ has "{code}" {len(files)} times: update the mutation for "{rule}"')
+    return files[0].relative_to(PROJECT)
 
 
 def install(source):
@@ -41,11 +48,11 @@ def install(source):
     shutil.copy(source / "copilot_guard.so", library_folder)
 
 
-def statements_until_leak():
+def statements_until_leak(seeds):
     tried = 0
     with running_cluster(**SERVER_SETTINGS) as cluster:
         cluster.sql(ROLES)
-        for seed in SEEDS:
+        for seed in seeds:
             report = explore(cluster, seed, STATEMENTS_PER_SCHEMA)
             tried += STATEMENTS_PER_SCHEMA
             if any(kind == "leak" for kind, _ in report.faults):
@@ -54,21 +61,21 @@ def statements_until_leak():
 
 
 def main():
-    for rule, name, code, _ in MUTATIONS:
-        if (PROJECT / name).read_text().count(code) != 1:
-            sys.exit(f'{name} no longer has "{code}" exactly once: update the mutation for "{rule}"')
+    names = [file_holding(rule, code) for rule, code, _ in MUTATIONS]
+    if statements_until_leak(CONTROL_SEEDS):
+        sys.exit("the worlds differ with every rule in place, so a leak would prove nothing")
 
     survivors = 0
     with tempfile.TemporaryDirectory(prefix="copilot-guard-mutant.") as folder:
         source = Path(folder) / "source"
         shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".git", "cmake", "sanitize"))
-        for rule, name, code, mutant in MUTATIONS:
+        for name, (rule, code, mutant) in zip(names, MUTATIONS):
             original = (PROJECT / name).read_text()
             (source / name).write_text(original.replace(code, mutant))
             install(source)
             (source / name).write_text(original)
 
-            tried = statements_until_leak()
+            tried = statements_until_leak(SEEDS)
             survivors += tried is None
             print(f"without \"{rule}\": {f'a leak within {tried:,} statements' if tried else 'NO LEAK'}", flush=True)
     print(f"{len(MUTATIONS) - survivors} passed, {survivors} failed")
