@@ -7,18 +7,23 @@ CREATE OR REPLACE FUNCTION copilot_guard.effective_policy(label text) RETURNS js
 CREATE OR REPLACE FUNCTION copilot_guard.merge_policy(label text, changes jsonb) RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_merge_policy';
 
+CREATE OR REPLACE FUNCTION copilot_guard._read_policy(label text, OUT policy jsonb, OUT problem text)
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_read_policy';
+
+-- As pg_identify_object, but null for an object that is dropped at any moment.
+CREATE OR REPLACE FUNCTION copilot_guard._identify(class oid, id oid, part integer, OUT type text, OUT identity text)
+    LANGUAGE c STABLE STRICT COST 100 AS 'MODULE_PATHNAME', 'copilot_guard_identify';
+
 CREATE OR REPLACE VIEW copilot_guard.guarded_roles AS
-    SELECT objoid::pg_catalog.regrole AS role, copilot_guard.effective_policy(label) AS policy
+    SELECT objoid::pg_catalog.regrole AS role, (copilot_guard._read_policy(label)).policy
     FROM pg_catalog.pg_shseclabel
     WHERE provider = 'copilot_guard' AND classoid = 'pg_catalog.pg_authid'::pg_catalog.regclass;
 COMMENT ON VIEW copilot_guard.guarded_roles IS 'Each guarded role of the cluster with its policy, defaults included.';
 
 CREATE OR REPLACE VIEW copilot_guard.labels AS
-    SELECT objtype AS object_type,
-           (pg_catalog.pg_identify_object(classoid, objoid, objsubid)).identity AS object,
-           label
-    FROM pg_catalog.pg_seclabels
-    WHERE provider = 'copilot_guard';
+    SELECT objtype AS object_type, identity AS object, label
+    FROM pg_catalog.pg_seclabels, copilot_guard._identify(classoid, objoid, objsubid)
+    WHERE provider = 'copilot_guard' AND identity IS NOT NULL;
 COMMENT ON VIEW copilot_guard.labels IS 'The labels of this database, and those of the roles.';
 
 -- Adds the library to a role's session_preload_libraries, or takes it out, wherever a setting would decide that list.
@@ -116,7 +121,8 @@ $$;
 
 CREATE OR REPLACE FUNCTION copilot_guard.restrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, 'restricted'); END;
-COMMENT ON FUNCTION copilot_guard.restrict_column IS 'Keeps guarded roles from using a column, or anything derived from it.';
+COMMENT ON FUNCTION copilot_guard.restrict_column IS
+    'Keeps guarded roles from using a column, or anything derived from it.';
 
 CREATE OR REPLACE FUNCTION copilot_guard.unrestrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, NULL); END;

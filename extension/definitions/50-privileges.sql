@@ -96,9 +96,9 @@ BEGIN
     SELECT CASE WHEN s.column_name IS NULL THEN o.type ELSE 'column' END,
            concat(o.identity, '.' || quote_ident(s.column_name)) COLLATE "default", g.privilege, g.grantee,
            g.fix COLLATE "default"
-    FROM securable s, pg_identify_object(s.class, s.id, 0) o,
+    FROM securable s, copilot_guard._identify(s.class, s.id, 0) o,
          copilot_guard._grants(s.acl, s.owner, s.keyword || ' ' || o.identity, s.column_name) g
-    WHERE cardinality(s.acl) > 0 AND g.privilege <> s.harmless;
+    WHERE cardinality(s.acl) > 0 AND o.identity IS NOT NULL AND g.privilege <> s.harmless;
 
     RETURN QUERY
     SELECT 'default privileges', format('%s created by %s%s', lower(kind), d.defaclrole::regrole, lower_scope),
@@ -148,8 +148,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   END)
     FROM (SELECT CASE class WHEN 'pg_largeobject_metadata'::regclass THEN 'pg_largeobject'::regclass ELSE class END, id
           FROM owned) AS addressed (class, id),
-         pg_identify_object(class, id, 0) o
-    WHERE o.type NOT IN ('default acl', 'user mapping') AND coalesce(o.schema, '') !~ '^pg_temp'
+         copilot_guard._identify(class, id, 0) o
+    WHERE o.type NOT IN ('default acl', 'user mapping') AND o.identity !~ '^pg_temp(_[0-9]+)?[.]'
       -- A column's own sequence changes hands with its table.
       AND NOT (o.type = 'sequence' AND EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid) = (class, id)
                                                  AND d.refclassid = class AND d.deptype IN ('a', 'i')))

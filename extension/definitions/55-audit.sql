@@ -4,8 +4,11 @@
 CREATE OR REPLACE FUNCTION copilot_guard._audit_role(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH guarded (oid, policy) AS (SELECT g.role::oid, g.policy FROM copilot_guard.guarded_roles g),
-    this AS (SELECT r.*, g.policy FROM pg_roles r LEFT JOIN guarded g USING (oid) WHERE oid = role),
+    WITH guarded AS (
+        SELECT objoid AS oid, p.* FROM pg_shseclabel, copilot_guard._read_policy(label) p
+        WHERE provider = 'copilot_guard' AND classoid = 'pg_authid'::regclass
+    ),
+    this AS (SELECT r.*, g.policy, g.problem FROM pg_roles r LEFT JOIN guarded g USING (oid) WHERE oid = role),
     preload (database, libraries) AS (
         SELECT s.setdatabase, copilot_guard.library_list(substr(setting, strpos(setting, '=') + 1))
         FROM pg_db_role_setting s, unnest(s.setconfig) AS setting
@@ -18,7 +21,11 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'critical', 'not_guarded: the role has no policy, so nothing is checked', role::text,
            concat(CASE WHEN rolsuper THEN format('ALTER ROLE %s NOSUPERUSER; ', role) END,
                   format('SELECT copilot_guard.guard_role(%L);', role))
-    FROM this WHERE policy IS NULL
+    FROM this WHERE policy IS NULL AND problem IS NULL
+    UNION ALL
+    SELECT 'high', 'unreadable_policy: the role is refused, and its reading is not audited, because ' || problem,
+           role::text, format('SECURITY LABEL FOR copilot_guard ON ROLE %s IS ''{}'';', role)
+    FROM this WHERE problem IS NOT NULL
     UNION ALL
     SELECT 'critical', 'observe_mode: violations are recorded, but nothing is refused', role::text,
            format('SELECT copilot_guard.guard_role(%L, ''{"mode": "enforce"}'');', role)
@@ -30,7 +37,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            format('SELECT copilot_guard.guard_role(%L);', role)
     FROM this, (preload FULL JOIN (VALUES (0::oid)) AS everywhere (database) USING (database)) AS p
     LEFT JOIN pg_database d ON d.oid = p.database
-    WHERE policy IS NOT NULL AND rolcanlogin
+    WHERE num_nonnulls(policy, problem) > 0 AND rolcanlogin
       AND NOT EXISTS (SELECT FROM unnest(p.libraries) AS library WHERE library ~ '(^|/)copilot_guard(\.so)?$')
     UNION ALL
     SELECT 'medium', 'no_login: the role is reached only by SET ROLE, so it is up to the app to enter the guard, and '
@@ -78,19 +85,34 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   'allowed_function: it may be called even if it is volatile or SECURITY DEFINER'))
          AS kind (catalog, label, keyword, severity, finding)
          ON l.classoid = kind.catalog::regclass AND l.label = kind.label,
-         pg_identify_object(l.classoid, l.objoid, l.objsubid) o
-    WHERE l.provider = 'copilot_guard'
+         copilot_guard._identify(l.classoid, l.objoid, l.objsubid) o
+    WHERE l.provider = 'copilot_guard' AND o.identity IS NOT NULL
+    UNION ALL
+    -- The fix writes down what the guard already makes of the label.
+    SELECT 'medium', format('unreadable_label: this release does not know %L, and takes it for %L', l.label, known[1]),
+           o.identity,
+           format('SECURITY LABEL FOR copilot_guard ON %s %s IS %L;',
+                  CASE WHEN l.objsubid <> 0 THEN 'COLUMN' WHEN catalog = 'pg_proc' THEN 'ROUTINE' ELSE upper(o.type) END,
+                  o.identity, known[1])
+    FROM pg_seclabel l
+    JOIN (VALUES ('pg_class', true, '{restricted, allowed}'::text[]), ('pg_class', false, '{restricted}'),
+                 ('pg_namespace', false, '{restricted}'), ('pg_proc', false, '{denied, allowed, trusted}'))
+         AS kind (catalog, is_column, known) ON l.classoid = catalog::regclass AND is_column = (l.objsubid <> 0),
+         copilot_guard._identify(l.classoid, l.objoid, l.objsubid) o
+    WHERE l.provider = 'copilot_guard' AND l.label <> ALL (known) AND o.identity IS NOT NULL
     UNION ALL
     SELECT 'medium', 'nothing_restricted: no column, table or schema of this database is restricted',
            quote_ident(current_database()), 'SELECT * FROM copilot_guard.suggest_restrictions();'
-    WHERE NOT EXISTS (SELECT FROM pg_seclabel WHERE provider = 'copilot_guard' AND label = 'restricted')
+    WHERE NOT EXISTS (SELECT FROM pg_seclabel WHERE provider = 'copilot_guard' AND label <> 'allowed'
+                                                AND classoid <> 'pg_proc'::regclass)
 $$;
 
--- The tables and views that hold users' data, and whether a label restricts one as a whole.
+-- The tables and views that hold users' data, and whether a label restricts one as a whole. The names are those of the
+-- caller's snapshot, where a cast of the OID would give a number for a relation that was just dropped.
 CREATE OR REPLACE FUNCTION copilot_guard._user_relations()
-RETURNS TABLE (relation regclass, keyword text, is_restricted boolean)
+RETURNS TABLE (relation oid, schema text, path text, keyword text, is_restricted boolean)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT c.oid::regclass, keyword,
+    SELECT c.oid, quote_ident(n.nspname), format('%I.%I', n.nspname, c.relname), keyword,
            EXISTS (SELECT FROM pg_seclabel l
                    WHERE l.provider = 'copilot_guard' AND l.objsubid = 0
                      AND (l.objoid, l.classoid) IN ((c.oid, c.tableoid), (n.oid, n.tableoid)))
@@ -105,58 +127,58 @@ RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
     lineage AS MATERIALIZED (
-        SELECT r.*, l.*, a.attnum, a.attacl, r.relation || '.' || quote_ident(l.column_name) AS column_path
+        SELECT r.*, l.*, a.attnum, a.attacl, r.path || '.' || quote_ident(l.column_name) AS column_path
         FROM copilot_guard._user_relations() r, copilot_guard.column_lineage(r.relation, role) l, pg_attribute a
         WHERE (a.attrelid, a.attname) = (r.relation, l.column_name)
     ),
     sensitive AS MATERIALIZED (
-        SELECT relation, c.relacl, c.relowner, c.relnamespace::regnamespace AS schema, open_columns
-        FROM (SELECT relation,
+        SELECT relation, path, c.relacl, c.relowner, open_columns
+        FROM (SELECT relation, path,
                      string_agg(quote_ident(column_name), ', ' ORDER BY attnum) FILTER (WHERE NOT restricted)
-              FROM lineage GROUP BY relation HAVING bool_or(restricted)) AS s (relation, open_columns)
+              FROM lineage GROUP BY relation, path HAVING bool_or(restricted)) AS s (relation, path, open_columns)
         JOIN pg_class c ON c.oid = relation
         WHERE EXISTS (SELECT FROM holder WHERE holder <> 0 AND has_schema_privilege(holder, c.relnamespace, 'USAGE'))
     ),
     -- Each way to read a sensitive relation, or with attnum one column of it.
     access (relation, attnum, holder, fix) AS (
         SELECT relation, NULL::smallint, g.grantee, g.fix
-        FROM sensitive, copilot_guard._grants(relacl, relowner, 'TABLE ' || relation) g WHERE g.privilege = 'SELECT'
+        FROM sensitive, copilot_guard._grants(relacl, relowner, 'TABLE ' || path) g WHERE g.privilege = 'SELECT'
         UNION ALL
         SELECT relation, l.attnum, g.grantee, g.fix
         FROM sensitive JOIN lineage l USING (relation),
-             copilot_guard._grants(l.attacl, relowner, 'TABLE ' || relation, l.column_name) g
+             copilot_guard._grants(l.attacl, relowner, 'TABLE ' || l.path, l.column_name) g
         WHERE l.attacl IS NOT NULL AND g.privilege = 'SELECT'
         UNION ALL
-        SELECT relation, NULL, relowner, format('ALTER TABLE %s OWNER TO CURRENT_USER;', relation) FROM sensitive
+        SELECT relation, NULL, relowner, format('ALTER TABLE %s OWNER TO CURRENT_USER;', path) FROM sensitive
         UNION ALL
         SELECT relation, NULL, holder, format('ALTER ROLE %s NOSUPERUSER;', r.oid::regrole)
         FROM sensitive, holder JOIN pg_roles r ON r.oid = holder
         WHERE r.rolname = 'pg_read_all_data' OR (r.rolsuper AND can_become)
     )
     SELECT 'medium', format('%s (via %s)', exposure, string_agg(DISTINCT h.via, ', ')),
-           CASE WHEN l.is_restricted THEN relation::text ELSE l.column_path END AS object,
+           CASE WHEN l.is_restricted THEN l.path ELSE l.column_path END AS object,
            concat_ws(' ', string_agg(DISTINCT coalesce(h.leave, a.fix), ' '),
                      CASE WHEN s.open_columns IS NOT NULL AND bool_or(a.attnum IS NULL) THEN concat(
                          CASE WHEN count(h.leave) > 0 THEN format('GRANT USAGE ON SCHEMA %s TO %s; ', schema, role) END,
-                         format('GRANT SELECT (%s) ON TABLE %s TO %s;', s.open_columns, relation, role)) END)
+                         format('GRANT SELECT (%s) ON TABLE %s TO %s;', s.open_columns, l.path, role)) END)
     FROM lineage l JOIN sensitive s USING (relation) JOIN access a USING (relation) JOIN holder h USING (holder),
          concat(CASE WHEN l.keyword LIKE '%VIEW' AND NOT l.is_restricted
                      THEN format('view_exposes_restricted: it derives from %s, and',
                                  array_to_string(l.restricted_by, ', '))
                      ELSE 'restricted_readable:' END, ' only the guard keeps the role from reading it') AS exposure
     WHERE l.restricted AND coalesce(a.attnum, l.attnum) = l.attnum
-    GROUP BY relation, object, exposure, schema, s.open_columns
+    GROUP BY l.path, object, exposure, schema, s.open_columns
     UNION ALL
     -- Grants do not matter here, since another view may read this one.
     SELECT 'medium', format('view_filters_on_restricted: which rows it shows depends on %s',
                             string_agg(DISTINCT source, ', ')),
-           relation::text, format('SECURITY LABEL FOR copilot_guard ON %s %s IS ''restricted'';', keyword, relation)
+           path, format('SECURITY LABEL FOR copilot_guard ON %s %s IS ''restricted'';', keyword, path)
     FROM lineage, unnest(filtered_by) AS source WHERE NOT is_restricted
-    GROUP BY relation, keyword
+    GROUP BY path, keyword
     UNION ALL
     -- The server records each column of a partition key, in an expression or not, as internal to its table.
     SELECT 'high', 'restricted_partition_key: the partition that holds a row gives away its range or value',
-           column_path, format('SECURITY LABEL FOR copilot_guard ON TABLE %s IS ''restricted'';', relation)
+           column_path, format('SECURITY LABEL FOR copilot_guard ON TABLE %s IS ''restricted'';', path)
     FROM lineage
     WHERE restricted AND NOT is_restricted
       AND EXISTS (SELECT FROM pg_depend d
@@ -175,7 +197,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         FROM copilot_guard.check_write_privileges(role) w
         UNION ALL SELECT * FROM copilot_guard._audit_role(role)
         UNION ALL SELECT * FROM copilot_guard._audit_labels()
-        UNION ALL SELECT * FROM copilot_guard._audit_relations(role)
+        UNION ALL
+        SELECT * FROM copilot_guard._audit_relations(role)
+        WHERE NOT EXISTS (SELECT FROM copilot_guard.guarded_roles g WHERE g.role = audit.role AND g.policy IS NULL)
     ) AS findings (severity, finding, object, fix)
     ORDER BY array_position(ARRAY['critical', 'high', 'medium', 'low'], severity),
              split_part(finding, ':', 1) COLLATE "C", object COLLATE "C", finding COLLATE "C"

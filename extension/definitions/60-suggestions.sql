@@ -112,6 +112,9 @@ EXCEPTION
     WHEN SQLSTATE 'CG000' THEN
         RETURN shapes;
     WHEN OTHERS THEN
+        IF (copilot_guard._identify('pg_class'::regclass, relation, 0)).identity IS NULL THEN
+            RETURN NULL;
+        END IF;
         -- The message could quote a value.
         RAISE WARNING 'could not sample % (SQLSTATE %), so only its names and types count', relation, SQLSTATE;
         RETURN NULL;
@@ -134,13 +137,13 @@ BEGIN
     ),
     -- Views and partitions follow their tables, and an extension's tables cannot be labelled.
     candidate_table AS MATERIALIZED (
-        SELECT r.relation AS id, c.relname
+        SELECT r.relation::regclass AS id, r.path, c.relname
         FROM copilot_guard._user_relations() r JOIN pg_class c ON c.oid = r.relation
         WHERE r.keyword LIKE '%TABLE' AND NOT r.is_restricted AND NOT c.relispartition
           AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e'))
     ),
     candidate AS MATERIALIZED (
-        SELECT id, a.attname, a.attnum,
+        SELECT id, path, a.attname, a.attnum,
                'its name suggests ' || copilot_guard._kind_by_name(relname, a.attname, t.typcategory) AS by_name,
                CASE WHEN t.typname IN ('inet', 'macaddr', 'macaddr8') THEN 'its type holds a network address'
                     WHEN t.oid <> a.atttypid THEN 'its type suggests ' || copilot_guard._kind_by_name(
@@ -157,11 +160,11 @@ BEGIN
         FROM (SELECT id, array_agg(attname) AS names FROM candidate WHERE has_shape GROUP BY id) AS tables,
              unnest(names, copilot_guard._sample_shapes(id, names, sample_rows)) AS s (attname, shape)
     )
-    SELECT id::text, attname, concat_ws('; ', by_name, by_type, shape),
-           format('SELECT copilot_guard.restrict_column(%L, %L);', id, attname)
+    SELECT path, attname, concat_ws('; ', by_name, by_type, shape),
+           format('SELECT copilot_guard.restrict_column(%L, %L);', path, attname)
     FROM candidate LEFT JOIN sampled USING (id, attname)
     WHERE coalesce(by_name, by_type, shape) IS NOT NULL
-    ORDER BY id::text COLLATE "C", attnum;
+    ORDER BY path COLLATE "C", attnum;
 END
 $$;
 

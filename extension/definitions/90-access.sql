@@ -6,7 +6,7 @@ DECLARE
     access CONSTANT jsonb := '{
         "PUBLIC": ["guarded_roles", "labels", "effective_policy", "admit", "check_query", "sanitize", "scan_text",
                    "screen_question", "schema_prompt", "system_prompt", "is_refusal", "frame_untrusted", "is_grounded",
-                   "ungrounded_numbers", "redact", "escape_markdown"],
+                   "ungrounded_numbers", "redact", "escape_markdown", "_read_policy", "_identify"],
         "pg_monitor": ["events", "stats", "read_events", "verify_events", "event_store_status"]
     }';
     command text;
