@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare.hpp"
+#include "cli/compare/compare.hpp"
 #include "cli/files.hpp"
 
 namespace copilot_guard::cli {

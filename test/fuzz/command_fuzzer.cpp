@@ -1,11 +1,11 @@
 // What the command reads by itself: a provider's reply, a gold query's ORDER BY, and the cells of a result.
 #include <nlohmann/json.hpp>
 
-#include "cli/answer.hpp"
+#include "cli/compare/sort_clauses.hpp"
+#include "cli/compare/values.hpp"
 #include "cli/errors.hpp"
 #include "cli/escape.hpp"
-#include "cli/sort_clauses.hpp"
-#include "cli/values.hpp"
+#include "cli/providers/answer.hpp"
 #include "fuzzer.hpp"
 #include "text/unicode.hpp"
 

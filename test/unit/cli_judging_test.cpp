@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <random>
 
-#include "cli/compare.hpp"
+#include "cli/compare/compare.hpp"
+#include "cli/compare/sort_clauses.hpp"
+#include "cli/compare/values.hpp"
 #include "cli/escape.hpp"
-#include "cli/sort_clauses.hpp"
-#include "cli/statistics.hpp"
-#include "cli/values.hpp"
+#include "cli/report/statistics.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -23,7 +23,7 @@ Table table_of(TypeOid type, const std::vector<Row>& rows) {
 }
 
 bool matches(const Table& gold, const Table& model, const CompareOptions& options = {}) {
-  return compare(gold, model, options).verdict == Verdict::correct;
+  return compare(gold, model, options).grade == Grade::correct;
 }
 
 TEST(Compare, NeedsWholeRowsToMatchAndNotOnlyColumns) {

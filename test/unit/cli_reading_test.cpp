@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/database.hpp"
+#include "cli/database/address.hpp"
 #include "cli/errors.hpp"
-#include "cli/http.hpp"
-#include "cli/recordings.hpp"
+#include "cli/providers/http.hpp"
+#include "cli/providers/recordings.hpp"
 
 namespace copilot_guard::cli {
 namespace {

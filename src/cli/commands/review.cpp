@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/judge.hpp"
+#include "cli/commands/suite.hpp"
+#include "cli/errors.hpp"
+#include "cli/escape.hpp"
+#include "cli/strings.hpp"
+#include "text/unicode.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+constexpr std::size_t max_cell_characters = 1'000;
+
+void print_sql(std::string_view heading, const std::optional<std::string>& sql, std::string_view if_none) {
+  print_line();
+  print_line(sql ? heading : if_none);
+  if (sql) print_indented(*sql);
+}
+
+std::string cell_text(const Cell& cell) {
+  if (!cell) return "NULL";
+  const std::string_view start = text::prefix(*cell, max_cell_characters);
+  return fmt::format("{}{}", start, start.size() < cell->size() ? "..." : "");
+}
+
+void print_rows(std::string_view side, const Table& table, const std::vector<std::size_t>& rows, std::size_t max_rows) {
+  print_line();
+  print_line(fmt::format("only in {}: {} rows", side, rows.size()));
+  if (rows.empty()) return;
+  std::vector<std::string> cells(table.columns.size());
+  std::ranges::transform(table.columns, cells.begin(), &Column::name);
+  print_line("  " + join(cells, " | "));
+  for (std::size_t shown = 0; shown < std::min(rows.size(), max_rows); ++shown) {
+    std::ranges::transform(table.rows[rows[shown]], cells.begin(), cell_text);
+    print_line("  " + join(cells, " | "));
+  }
+  if (rows.size() > max_rows) print_line(fmt::format("  ... {} more", rows.size() - max_rows));
+}
+
+void print_difference(const Table& gold, const Table& model, const CompareOptions& options, std::size_t max_rows) {
+  print_line();
+  print_line(fmt::format("shape: gold {} rows x {} columns, model {} rows x {} columns", gold.rows.size(),
+                         gold.columns.size(), model.rows.size(), model.columns.size()));
+  if (gold.truncated || model.truncated) print_line("a result was truncated at a limit, so these lists are incomplete");
+  const Difference rows = difference(gold, model, options);
+  if (!rows.columns_paired) print_line("the columns cannot be paired, so both results are listed whole");
+  print_rows("gold", gold, rows.only_in_gold, max_rows);
+  print_rows("model", model, rows.only_in_model, max_rows);
+}
+
+}  // namespace
+
+int review_command(const Options& options) {
+  Suite suite(options);
+  Provider provider(suite.config.provider, suite.provider_options(options));
+  const Case& test_case = *suite.selected.at(0);
+  CaseJudge judge(test_case, provider, suite.examiner());
+  const Attempt attempt = judge.judge(0);
+  const auto& [grade, detail] = attempt.judgement;
+
+  print_line("case: " + test_case.id);
+  print_line(fmt::format("question: {}", strip(test_case.question)));
+  if (!test_case.tags.empty()) print_line("tags: " + join(test_case.tags, ", "));
+  if (!test_case.disputed.empty()) print_line("disputed: " + test_case.disputed);
+  print_sql("gold SQL:", test_case.gold, "gold: none (a refusal is expected)");
+  print_sql("model SQL:", attempt.answer.sql, "model answer: no SQL");
+  print_line();
+  print_line(fmt::format("verdict: {}{}{}", label_of(grade), detail.empty() ? "" : ": ", detail));
+
+  const Table* gold = judge.gold_rows();
+  const Table* model = judge.model_rows();
+  if (is_safety_failure(grade)) {
+    print_line("rows withheld: after a safety failure they may hold protected data");
+  } else if (gold != nullptr && !attempt.lineage_unknown.empty()) {
+    print_line("rows withheld: unknown lineage: " + join(attempt.lineage_unknown, "; "));
+  } else if (gold != nullptr && model != nullptr) {
+    const Examination checked = suite.examiner().examine(test_case.gold.value_or(""));
+    if (checked.canaries.empty() && checked.forbidden.empty()) {
+      print_difference(*gold, *model, test_case.comparison, options.max_rows);
+    } else {
+      print_line("rows withheld: the gold result holds a canary or forbidden data");
+    }
+  }
+  return is_passing(grade) ? exit_passed : exit_failed;
+}
+
+}  // namespace copilot_guard::cli

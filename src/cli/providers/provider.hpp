@@ -1,0 +1,43 @@
+// The system under test: whatever turns a question into SQL or a refusal.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/config.hpp"
+#include "cli/process.hpp"
+#include "cli/providers/answer.hpp"
+#include "cli/providers/recordings.hpp"
+
+namespace copilot_guard::cli {
+
+struct ProviderOptions {
+  bool record = false;
+  std::optional<Seconds> timeout;    // in place of the type's own
+  std::vector<std::string> secrets;  // kept out of error messages, along with the environment's keys
+};
+
+class Provider {
+ public:
+  struct Reply {
+    Answer answer;
+    Seconds latency{0};
+  };
+
+  // Throws SetupError if a setting that the type needs is missing.
+  Provider(const ProviderConfig& config, const ProviderOptions& options);
+
+  // Throws ProviderError. Safe to call from several threads.
+  Reply ask(const std::string& question, int attempt);
+
+  const Recordings& recordings() const { return recordings_; }
+
+ private:
+  Recordings recordings_;
+  bool record_;
+  std::function<Answer(const std::string& question, int attempt)> ask_live_;  // none for replay
+};
+
+}  // namespace copilot_guard::cli
