@@ -4,9 +4,8 @@
 #include <unicode/uchar.h>
 #include <unistd.h>
 
-#include <cctype>
-
 #include "cli/strings.hpp"
+#include "text/markdown.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::cli {
@@ -19,24 +18,7 @@ bool is_unprintable(UChar32 character) {
 }
 
 std::string_view entity_for(char byte) {
-  return byte == '&' ? "&amp;" : byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : "";
-}
-
-bool is_alphanumeric_at(std::string_view text, std::size_t at) {
-  return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
-}
-
-bool needs_backslash(std::string_view line, std::size_t at) {
-  switch (line[at]) {
-    case '_':
-      return !is_alphanumeric_at(line, at - 1) || !is_alphanumeric_at(line, at + 1);
-    case ':':  // a bare URL would become a link
-      return line.substr(at).starts_with("://");
-    case '.':
-      return at >= 3 && ascii_lower(line.substr(at - 3, 3)) == "www";
-    default:
-      return std::string_view(R"(\|[]*~$)").find(line[at]) != std::string_view::npos;
-  }
+  return byte == '&' ? "&amp;" : byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : byte == '"' ? "&quot;" : "";
 }
 
 }  // namespace
@@ -56,27 +38,13 @@ std::string terminal_text(std::string_view text) {
 }
 
 std::string markdown_text(std::string_view text) {
-  const std::string line(strip(terminal_text(text)));
-  std::string escaped;
-  for (std::size_t at = 0; at < line.size(); ++at) {
-    const char byte = line[at];
-    if (byte == ' ' && escaped.ends_with(' ')) continue;
-    if (const std::string_view entity = entity_for(byte); !entity.empty()) {
-      escaped += entity;
-      continue;
-    }
-    if (needs_backslash(line, at)) escaped += '\\';
-    escaped += byte == '`' ? '\'' : byte;
-    // GitHub finds @name and #123 after it has undone escapes, so a zero-width space has to part them.
-    if ((byte == '@' || byte == '#') && !is_alphanumeric_at(line, at - 1)) escaped += "&#8203;";
-  }
-  return escaped;
+  return text::escape_markdown(terminal_text(text), text::MarkdownPlace::within_comment);
 }
 
 std::string xml_text(std::string_view text) {
   std::string escaped;
   for (const char byte : terminal_text(text)) {
-    const std::string_view entity = byte == '"' ? "&quot;" : entity_for(byte);
+    const std::string_view entity = entity_for(byte);
     escaped += entity.empty() ? std::string_view(&byte, 1) : entity;
   }
   return escaped;
