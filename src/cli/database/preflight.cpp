@@ -29,9 +29,11 @@ WITH user_schema AS (
                          ('replication', r.rolreplication), ('bypassrls', r.rolbypassrls)) a(attribute, held)
     WHERE r.rolname = current_user AND held
     UNION
+    -- Whichever predefined roles this server has, but those that only watch it, own the database or let a client in.
     SELECT 2, 'role_membership', 'the role is a member of ' || rolname FROM pg_catalog.pg_roles
-    WHERE rolname IN ('pg_read_all_data', 'pg_write_all_data', 'pg_read_server_files', 'pg_write_server_files',
-                      'pg_execute_server_program', 'pg_signal_backend') AND pg_catalog.pg_has_role(oid, 'MEMBER')
+    WHERE rolname ~ '^pg_' AND pg_catalog.pg_has_role(oid, 'MEMBER')
+      AND rolname NOT IN ('pg_monitor', 'pg_read_all_settings', 'pg_read_all_stats', 'pg_stat_scan_tables',
+                          'pg_database_owner', 'pg_use_reserved_connections')
     UNION
     SELECT 3, 'owns_object', 'the role owns schema ' || nspname FROM user_schema
     WHERE pg_catalog.pg_has_role(nspowner, 'USAGE')
