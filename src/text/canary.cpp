@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <map>
+#include <mutex>
 #include <stdexcept>
+#include <unordered_set>
 
 #include "text/pattern.hpp"
 #include "text/unicode.hpp"
@@ -44,9 +47,15 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
+std::size_t shortest_of(const TokensByForm& tokens) {
+  std::size_t shortest = std::string::npos;
+  for (const auto& [form, token] : tokens) shortest = std::min(shortest, form.size());
+  return shortest;
+}
+
 // Folded text holds nothing that needs quoting. RE2 merges the common beginnings of neighbours, so sorted forms become
 // a trie. Unlike RE2::Set, one pattern still answers when its DFA has used up its memory.
-RE2 any_of(const TokensByForm& tokens) {
+std::unique_ptr<const RE2> any_of(const TokensByForm& tokens) {
   std::string pattern;
   for (const auto& [form, token] : tokens) pattern.append(form) += '|';
   pattern.pop_back();
@@ -55,17 +64,51 @@ RE2 any_of(const TokensByForm& tokens) {
   options.set_longest_match(true);
   // A ceiling, not an allocation.
   options.set_max_mem((8 << 20) + 512 * static_cast<std::int64_t>(pattern.size()));
-  return {pattern, options};
+  auto compiled = std::make_unique<const RE2>(pattern, options);
+  if (!compiled->ok()) throw std::length_error("there are too many canaries to search for");
+  return compiled;
 }
+
+// Clears most text by samples of eight bytes, which lie so close that the beginning of any form would hold a whole one.
+class Sieve {
+ public:
+  Sieve(const TokensByForm& tokens, std::size_t shortest) {
+    // Short forms would need so many samples that the pattern is faster.
+    if (shortest < 2 * sizeof(Sample)) return;
+    step_ = std::min<std::size_t>(shortest, 32) - sizeof(Sample) + 1;
+    samples_.reserve(2 * step_ * tokens.size());
+    for (const auto& [form, token] : tokens) {
+      for (std::size_t at = 0; at < step_; ++at) samples_.insert(sample_at(form, at));
+    }
+  }
+
+  bool clears(std::string_view folded) const {
+    if (step_ == 0) return false;
+    for (std::size_t at = step_ - 1; at + sizeof(Sample) <= folded.size(); at += step_) {
+      if (samples_.contains(sample_at(folded, at))) return false;
+    }
+    return true;
+  }
+
+ private:
+  using Sample = std::uint64_t;
+
+  static Sample sample_at(std::string_view text, std::size_t at) {
+    Sample sample = 0;
+    std::memcpy(&sample, text.data() + at, sizeof sample);
+    return sample;
+  }
+
+  std::size_t step_ = 0;
+  std::unordered_set<Sample> samples_;
+};
 
 }  // namespace
 
 class CanaryMatcher::Forms {
  public:
-  explicit Forms(TokensByForm tokens) : tokens_(std::move(tokens)), pattern_(any_of(tokens_)) {
-    if (!pattern_.ok()) throw std::length_error("there are too many canaries to search for");
-    for (const auto& [form, token] : tokens_) shortest_ = std::min(shortest_, form.size());
-  }
+  explicit Forms(TokensByForm tokens)
+      : tokens_(std::move(tokens)), shortest_(shortest_of(tokens_)), sieve_(tokens_, shortest_) {}
 
   // Calls visit(token) for each occurrence, for as long as that returns true.
   template <typename Visit>
@@ -78,9 +121,9 @@ class CanaryMatcher::Forms {
  private:
   template <typename Visit>
   bool search_folded(std::string_view folded, Visit& visit) const {
-    if (folded.size() < shortest_) return true;
+    if (folded.size() < shortest_ || sieve_.clears(folded)) return true;
     Match<0> longest;
-    for (std::size_t at = 0; text::find<0>(pattern_, folded, at, longest); at = start_of(longest[0], folded) + 1) {
+    for (std::size_t at = 0; text::find<0>(pattern(), folded, at, longest); at = start_of(longest[0], folded) + 1) {
       // One form may be the beginning of another.
       for (std::string_view form = longest[0]; form.size() >= shortest_; form.remove_suffix(1)) {
         const auto [first, last] = tokens_.equal_range(form);
@@ -90,9 +133,18 @@ class CanaryMatcher::Forms {
     return true;
   }
 
+  // Compiling takes as long as a login, and most sessions get no text past the sieve.
+  const RE2& pattern() const {
+    const std::lock_guard lock(compiling_);
+    if (pattern_ == nullptr) pattern_ = any_of(tokens_);
+    return *pattern_;
+  }
+
   TokensByForm tokens_;
-  RE2 pattern_;
-  std::size_t shortest_ = std::string::npos;
+  std::size_t shortest_;
+  Sieve sieve_;
+  mutable std::mutex compiling_;
+  mutable std::unique_ptr<const RE2> pattern_;
 };
 
 CanaryMatcher::CanaryMatcher(const std::vector<std::string>& tokens) {

@@ -1,5 +1,6 @@
 #include <unicode/uchar.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
@@ -31,8 +32,20 @@ constexpr auto kFoldedAscii = [] {
   return folded;
 }();
 
-// Nearly every character folds to at most this many bytes, and a copy of a fixed size is one instruction.
-constexpr std::size_t kShortCopy = 8;
+constexpr std::size_t kWord = sizeof(std::uint64_t);
+
+bool is_ascii_word(const std::uint8_t* bytes) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes, kWord);
+  return (word & 0x8080808080808080) == 0;
+}
+
+// Without a branch, which punctuation would make unpredictable.
+char* fold_ascii(char* out, std::uint8_t byte) {
+  const char form = kFoldedAscii[byte];
+  *out = form;
+  return out + (form != 0 ? 1 : 0);
+}
 
 // The folded forms of consecutive characters. ICU is asked once for each, when a text first uses the block.
 struct Block {
@@ -43,7 +56,7 @@ struct Block {
       append_folded(forms, first + offset);
       starts[offset + 1] = static_cast<std::uint16_t>(forms.size());
     }
-    forms.append(kShortCopy, '\0');
+    forms.append(kWord, '\0');
   }
 
   std::string forms;
@@ -64,15 +77,17 @@ const Block& block_of(UChar32 character) {
 }  // namespace
 
 std::string fold_for_canary(std::string_view utf8) {
-  // There is always room for the rest of the text at its present length, and for one short copy.
-  std::string folded(utf8.size() + kShortCopy, '\0');
+  // There is always room for the rest of the text at its present length, and for one word more.
+  std::string folded(utf8.size() + kWord, '\0');
   char* out = folded.data();
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(utf8.data());
   for (std::size_t at = 0; at < utf8.size();) {
     if (U8_IS_SINGLE(bytes[at])) {
-      const char form = kFoldedAscii[bytes[at++]];
-      *out = form;
-      out += form != 0 ? 1 : 0;
+      out = fold_ascii(out, bytes[at++]);
+      for (; at + kWord <= utf8.size() && is_ascii_word(bytes + at); at += kWord) {
+#pragma GCC unroll 8
+        for (std::size_t next = 0; next < kWord; ++next) out = fold_ascii(out, bytes[at + next]);
+      }
       continue;
     }
     const std::size_t begin = at;
@@ -84,10 +99,10 @@ std::string fold_for_canary(std::string_view utf8) {
     const char* form = block.forms.data() + block.starts[offset];
     const std::size_t length = block.starts[offset + 1] - block.starts[offset];
     if (length <= at - begin) {
-      std::memcpy(out, form, kShortCopy);
+      std::memcpy(out, form, kWord);  // one instruction, unlike a copy of the exact length
     } else {
       const std::size_t written = out - folded.data();
-      folded.resize(std::max(folded.size(), written + length + (utf8.size() - at) + kShortCopy));
+      folded.resize(std::max(folded.size(), written + length + (utf8.size() - at) + kWord));
       out = folded.data() + written;
       std::memcpy(out, form, length);
     }

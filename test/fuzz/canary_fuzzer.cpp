@@ -5,9 +5,11 @@
 using namespace copilot_guard::text;
 
 void fuzz(std::string_view input) {
-  const std::string_view text = take(input);
+  std::string text(take(input));
   std::vector<std::string> tokens;
   while (!input.empty() && tokens.size() < 8) tokens.emplace_back(take(input));
+  // Chance alone would never put a long token into the text.
+  if (!tokens.empty() && text.size() % 2 == 1) text.insert(text.size() / 2, tokens.back());
 
   const CanaryMatcher matcher(tokens);
   const std::vector<std::size_t> expected = plain::find_all(tokens, text);

@@ -52,6 +52,20 @@ TEST(CanaryMatcher, TakesThousandsOfTokens) {
   EXPECT_EQ(matcher.find(near_misses + tokens[4321]), 4321);
 }
 
+TEST(CanaryMatcher, FindsATokenOfAnyLengthAtAnyPlace) {
+  const std::string letters = "abcdefghijklmnopqrstuvwxyz123456789ahovbipw";
+  for (std::size_t length = 1; length <= letters.size(); ++length) {
+    const std::string token = letters.substr(0, length);
+    const CanaryMatcher matcher({std::string(50, 'z'), token});
+    for (std::size_t place = 0; place < 70; ++place) {
+      const std::string padding(place, '0');
+      ASSERT_EQ(matcher.find(padding + token), 1) << length << " at " << place;
+      ASSERT_EQ(matcher.find(plain::reverse(token) + padding), 1) << length << " before " << place;
+      ASSERT_EQ(matcher.find(padding + token.substr(1) + padding), std::nullopt) << length << " at " << place;
+    }
+  }
+}
+
 TEST(CanaryMatcher, FoldsEveryCharacterAsThePlainDefinitionDoes) {
   for (UChar32 first = 0; first <= UCHAR_MAX_VALUE; first += 64) {
     std::string text;
