@@ -9,10 +9,9 @@ import psycopg
 import pytest
 
 from harness.cluster import SERVER_USER, free_port, wait_until
-from harness.shop import logged_refusals, refusing_rule, running_shop
+from harness.shop import lacks_neighbours, logged_refusals, refusing_rule, running_shop
 
 PGBOUNCER = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
-pytestmark = pytest.mark.skipif(not PGBOUNCER, reason="run scripts/install-packages.sh neighbours")
 
 SESSION = "pool_mode = session"
 TRANSACTION = "pool_mode = transaction"
@@ -22,6 +21,8 @@ every_mode = pytest.mark.parametrize("mode", [SESSION, TRANSACTION, TRANSACTION_
 
 @pytest.fixture(scope="module")
 def server():
+    if not PGBOUNCER:
+        lacks_neighbours({"pgbouncer"})
     with running_shop() as cluster:
         cluster.sql("""
             SELECT copilot_guard.guard_role('llm', '{"pinned_settings": ["app.country"]}');

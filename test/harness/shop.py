@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import re
 from pathlib import Path
+from typing import NoReturn
 
 import psycopg
 import pytest
@@ -51,7 +53,13 @@ def assert_shop_is_guarded(cluster):
         assert refusing_rule(model, "SELECT id FROM orders") == "row_cap"
 
 
+def lacks_neighbours(names: set[str]) -> NoReturn:
+    """Skips the test, or fails it if NEIGHBOURS says that one of these should be here."""
+    give_up = pytest.fail if names & set(os.environ.get("NEIGHBOURS", "").split()) else pytest.skip
+    give_up(f"this server has no {', '.join(sorted(names))}: see docs/testing.md")
+
+
 def require_extensions(cluster, *names):
     available = {name for name, in cluster.sql("SELECT name FROM pg_available_extensions")}
     if missing := set(names) - available:
-        pytest.skip(f"this server has no {', '.join(sorted(missing))}: see docs/testing.md")
+        lacks_neighbours(missing)
