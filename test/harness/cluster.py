@@ -1,6 +1,8 @@
 """A throwaway cluster of the server that PG_CONFIG names, listening on loopback."""
 
+import atexit
 import contextlib
+import functools
 import os
 import shutil
 import socket
@@ -54,7 +56,7 @@ class Cluster:
         return done
 
     def initialize(self, **settings):
-        self.run("initdb", "-D", self.data, "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C")
+        self.run(shutil.which("cp"), "-Rp", empty_cluster(self.bindir).data, self.data)
         defaults = {"shared_preload_libraries": "copilot_guard", "fsync": "off", "unix_socket_directories": self.home}
         self.configure(listen_addresses="127.0.0.1", port=self.port, **{**defaults, **settings})
 
@@ -93,6 +95,15 @@ class Cluster:
     def log(self):
         path = self.home / "server.log"
         return path.read_text(errors="replace") if path.exists() else ""
+
+
+@functools.cache
+def empty_cluster(bindir: Path) -> Cluster:
+    """What initdb writes, which is much quicker to copy than to write again."""
+    cluster = Cluster(bindir)
+    atexit.register(shutil.rmtree, cluster.home)
+    cluster.run("initdb", "-D", cluster.data, "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C")
+    return cluster
 
 
 @contextlib.contextmanager
