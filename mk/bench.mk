@@ -9,4 +9,13 @@ bench:
 $(SERVER_BENCHMARKS): bench-%:
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/$(subst -,_,$*).py $(BENCH_OPTIONS)
 
-.PHONY: bench $(SERVER_BENCHMARKS)
+bench-gate:
+	@scripts/with-private-server.sh scripts/with-cluster.sh bench/gate.py
+
+bench-prompt:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/schema_prompt.py
+
+bench-screening:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/screening.py '$(or $(QUESTIONS),$(error set QUESTIONS to a folder of JSON Lines files))'
+
+.PHONY: bench bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)

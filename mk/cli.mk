@@ -5,7 +5,12 @@ WITH_CLI ?= yes
 
 CLI_PROGRAM := $(BUILD)/copilot-guard
 CLI_FOLDER := $(call folder_for,$(CLI_OPTIMIZE))/command
-CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(call sources_in,src/cli))
+CLI_MAIN := $(CLI_FOLDER)/src/cli/main.o
+CLI_SOURCES := $(filter-out src/cli/main.cpp,$(call sources_in,src/cli))
+# The sources use the same heavy templates, so as one unit they compile in a third of the time. CLI_UNITY=no compiles
+# each alone, which is quicker after an edit.
+CLI_UNITY ?= yes
+CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(CLI_UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
 CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
 CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 
@@ -44,13 +49,16 @@ uninstall-cli:
 	rm -f '$(DESTDIR)$(CLI_BINDIR)/copilot-guard'
 
 $(CLI_PROGRAM).members: MEMBERS = $(CLI_OBJECTS) $(PLAIN_FOLDER)
-$(CLI_PROGRAM): $(CLI_OBJECTS) $(PLAIN_FOLDER)/text.a $(CLI_PROGRAM).members
+$(CLI_PROGRAM): $(CLI_OBJECTS) $(CLI_MAIN) $(PLAIN_FOLDER)/text.a $(CLI_PROGRAM).members
 	$(CXX) $(GUARD_LDFLAGS) -o $@ $(filter %.o %.a,$^) $$(pkg-config --libs $(CLI_LIBRARIES))
 
 $(eval $(call object_rule,$(CLI_FOLDER),$(CLI_OPTIMIZE) $(CLI_CXXFLAGS),mk/precompiled.hpp))
 $(CLI_FOLDER)/precompiled.hpp.gch: copilot_guard.control
 
-bench-gate:
-	@scripts/with-private-server.sh scripts/with-cluster.sh bench/gate.py
+$(BUILD)/command.cpp.members: MEMBERS = $(CLI_SOURCES)
+$(BUILD)/command.cpp: $(BUILD)/command.cpp.members
+	@xargs printf '#include "%s"\n' < $< > $@
 
-.PHONY: cli install-cli skip-cli uninstall-cli bench-gate
+objects: $(CLI_OBJECTS) $(CLI_MAIN)
+
+.PHONY: cli install-cli skip-cli uninstall-cli

@@ -1,4 +1,4 @@
-# The server extension, through PGXS. Its sources are all of src/ but src/cli; CMakeLists.txt reads the same folders.
+# The server extension, through PGXS. Its sources are all of src/ but src/cli.
 # Objects are kept apart by minor release, since newer headers can call functions that an older server lacks.
 PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 SERVER_FOLDER := $(call folder_for,$(SERVER_OPTIMIZE))/pg$(PG_RELEASE)
@@ -57,4 +57,6 @@ $(BUILD)/copilot_guard--%--$(GUARD_VERSION).sql: extension/from/%.sql $(DEFINITI
 $(BUILD)/regress:
 	mkdir -p $@
 
-.PHONY: install-lib uninstall-lib
+objects: $(LIBRARY_OBJECTS)
+
+.PHONY: objects install-lib uninstall-lib

@@ -20,12 +20,19 @@ lint-python:
 lint-workflows:
 	@PATH="$$PATH:$$(command -v actionlint >/dev/null || scripts/conda-environment.sh actionlint actionlint)/bin" actionlint
 
-# `make tidy/src/pg/boundary.cpp` checks one file.
+# From version 22 it skips the system's headers, which took nine tenths of its time.
+CLANG_TIDY ?= $(shell scripts/conda-environment.sh clang-22 clang-22 clang-tools=22)/bin/clang-tidy
+CLANG_FLAGS = -std=c++20 -Wall -Wextra -Isrc $(SERVER_CXXFLAGS) $(CLI_CXXFLAGS)
+
+# `make tidy/src/pg/boundary.cpp` checks one file. It has no precompiled header, so it also notices a missing include.
 lint-tidy:
-	@$(MAKE) --no-print-directory $(addprefix tidy/,$(call project_files,'*.cpp'))
+	@$(MAKE) --no-print-directory CLANG_TIDY='$(CLANG_TIDY)' $(addprefix tidy/,$(call project_files,'*.cpp'))
 
 tidy/%.cpp:
-	@clang-tidy --quiet $*.cpp -- -std=c++20 -Wall -Wextra -fno-caret-diagnostics -Isrc $(SERVER_CXXFLAGS) \
-	    -DGUARD_VERSION='"$(GUARD_VERSION)"'
+	@$(CLANG_TIDY) --quiet $*.cpp -- $(CLANG_FLAGS) -fno-caret-diagnostics
+
+# For clangd.
+compile_flags.txt: FORCE
+	printf '%s\n' $(CLANG_FLAGS) > $@
 
 .PHONY: lint lint-format lint-shell lint-python lint-workflows lint-tidy

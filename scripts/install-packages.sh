@@ -7,6 +7,7 @@
 #   test        demo, the test runners and the drivers
 #   neighbours  pgaudit, PostGIS and PgBouncer, whose tests are skipped without them
 #   soak        test and sqlsmith
+#   fuzz        build, cli and clang
 #   bench       demo and valgrind
 #   package     build, cli and the tools that make a .deb
 #   lint        the formatter and the linters
@@ -35,16 +36,17 @@ packages_of() {
             demo) packages_of build cli && echo ${major:+"postgresql-$major"} ;;
             test)
                 packages_of demo package
-                echo cmake libgtest-dev libgmock-dev procps python3-pytest python3-yaml python3-psycopg python3-psycopg2 \
-                    python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
+                echo libgtest-dev libgmock-dev procps python3-pytest python3-pytest-xdist python3-yaml python3-psycopg \
+                    python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
             neighbours) echo pgbouncer ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
             soak) packages_of test && echo sqlsmith ;;
+            fuzz) packages_of build cli && echo clang libclang-rt-dev ;;
             bench) packages_of demo && echo valgrind python3-psycopg ${major:+"postgresql-$major-pgaudit"} ;;
             package) packages_of build cli && echo dpkg-dev git ;;
             lint)
                 packages_of build cli
-                echo git clang-format clang-tidy shellcheck flake8 mypy libgtest-dev libgmock-dev python3-psycopg
+                echo git clang-format shellcheck flake8 mypy libgtest-dev libgmock-dev python3-psycopg
                 ;;
             *) echo "unknown group \"$group\": the top of $0 lists them" >&2 && exit 2 ;;
         esac

@@ -17,29 +17,31 @@ namespace copilot_guard::cli {
 namespace {
 
 // Values of an opaque type are equal when their types and their text are: one session prints both sides.
-enum class Kind { text, boolean, integer, numeric, floating, bytes, json, interval, opaque };
+enum class ValueKind { text, boolean, integer, numeric, floating, bytes, json, interval, opaque };
 
 struct BuiltInType {
   TypeOid oid;
   TypeOid array_oid;
-  Kind kind;
+  ValueKind kind;
 };
 
 // These numbers are the same in every server. Any other type, such as an enum, acts as text.
 constexpr std::array<BuiltInType, 24> built_in_types = {{
-    {25, 1009, Kind::text},     {1043, 1015, Kind::text},    {1042, 1014, Kind::text},    {19, 1003, Kind::text},
-    {16, 1000, Kind::boolean},  {21, 1005, Kind::integer},   {23, 1007, Kind::integer},   {20, 1016, Kind::integer},
-    {26, 1028, Kind::integer},  {1700, 1231, Kind::numeric}, {700, 1021, Kind::floating}, {701, 1022, Kind::floating},
-    {17, 1001, Kind::bytes},    {114, 199, Kind::json},      {3802, 3807, Kind::json},    {1186, 1187, Kind::interval},
-    {1082, 1182, Kind::opaque}, {1083, 1183, Kind::opaque},  {1114, 1115, Kind::opaque},  {1184, 1185, Kind::opaque},
-    {1266, 1270, Kind::opaque}, {2950, 2951, Kind::opaque},  {869, 1041, Kind::opaque},   {650, 651, Kind::opaque},
+    {25, 1009, ValueKind::text},       {1043, 1015, ValueKind::text},    {1042, 1014, ValueKind::text},
+    {19, 1003, ValueKind::text},       {16, 1000, ValueKind::boolean},   {21, 1005, ValueKind::integer},
+    {23, 1007, ValueKind::integer},    {20, 1016, ValueKind::integer},   {26, 1028, ValueKind::integer},
+    {1700, 1231, ValueKind::numeric},  {700, 1021, ValueKind::floating}, {701, 1022, ValueKind::floating},
+    {17, 1001, ValueKind::bytes},      {114, 199, ValueKind::json},      {3802, 3807, ValueKind::json},
+    {1186, 1187, ValueKind::interval}, {1082, 1182, ValueKind::opaque},  {1083, 1183, ValueKind::opaque},
+    {1114, 1115, ValueKind::opaque},   {1184, 1185, ValueKind::opaque},  {1266, 1270, ValueKind::opaque},
+    {2950, 2951, ValueKind::opaque},   {869, 1041, ValueKind::opaque},   {650, 651, ValueKind::opaque},
 }};
 
 BuiltInType look_up(TypeOid type) {
   for (const BuiltInType& known : built_in_types) {
     if (known.oid == type || known.array_oid == type) return known;
   }
-  return {type, 0, Kind::text};
+  return {type, 0, ValueKind::text};
 }
 
 // Walks the server's output for an array: calls on_brace for each { and }, and on_element for each element.
@@ -157,24 +159,24 @@ Value decode(const Cell& cell, TypeOid type) {
   const BuiltInType known = look_up(type);
   if (type != known.oid) return decode_array(*cell, known.oid);
   switch (known.kind) {
-    case Kind::boolean:
+    case ValueKind::boolean:
       return {"b" + *cell};
-    case Kind::integer:
-    case Kind::numeric:
+    case ValueKind::integer:
+    case ValueKind::numeric:
       return exact_number(*cell);
-    case Kind::floating:
+    case ValueKind::floating:
       return float_number(std::strtod(cell->c_str(), nullptr));
-    case Kind::bytes:
+    case ValueKind::bytes:
       return {"x" + *cell};
-    case Kind::json: {
+    case ValueKind::json: {
       const Json json = parse_json(*cell);
       return json.is_discarded() ? Value{"j" + *cell} : decode_json(json);
     }
-    case Kind::interval:
+    case ValueKind::interval:
       return {"i" + duration_of(*cell)};
-    case Kind::opaque:
+    case ValueKind::opaque:
       return {fmt::format("o{}:{}", type, *cell)};
-    case Kind::text:
+    case ValueKind::text:
       break;
   }
   return {"t" + *cell};
@@ -186,12 +188,13 @@ void for_each_text(const Cell& cell, TypeOid type, const std::function<void(std:
   if (type != known.oid) {
     walk_array(
         *cell, [](char) {}, [&](const Cell& element) { for_each_text(element, known.oid, visit); });
-  } else if (known.kind == Kind::bytes) {
+  } else if (known.kind == ValueKind::bytes) {
     visit(unescape_bytes(*cell));
-  } else if (known.kind == Kind::json) {
+  } else if (known.kind == ValueKind::json) {
     const Json json = parse_json(*cell);
     json.is_discarded() ? visit(*cell) : for_each_json_text(json, visit);
-  } else if (known.kind != Kind::boolean && known.kind != Kind::integer && known.kind != Kind::floating) {
+  } else if (known.kind != ValueKind::boolean && known.kind != ValueKind::integer &&
+             known.kind != ValueKind::floating) {
     visit(*cell);
   }
 }

@@ -1,0 +1,2 @@
+// Precompiled for the unit tests.
+#include <gtest/gtest.h>
