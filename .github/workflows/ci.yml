@@ -24,4 +24,4 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: .ci/run
-      - run: make test-matrix PG_VERSIONS="16 17"
+      - run: make test-matrix PG_VERSIONS="16 17" SERVER_OPTIMIZE=-O0 WERROR=1
