@@ -2,7 +2,6 @@
 -- The library reads the first column directly, whatever the session's grants.
 CREATE TABLE IF NOT EXISTS copilot_guard.canaries (value text PRIMARY KEY);
 COMMENT ON TABLE copilot_guard.canaries IS 'Values that must never reach a guarded role.';
-SELECT pg_catalog.pg_extension_config_dump('copilot_guard.canaries', '');
 
 CREATE OR REPLACE FUNCTION copilot_guard.canaries_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'copilot_guard_canaries_changed';

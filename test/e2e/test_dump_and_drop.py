@@ -39,6 +39,46 @@ def test_parallel_pg_restore_carries_them_after_the_roles(source):
         assert_policy_is_in_force(target)
 
 
+@pytest.fixture(scope="module")
+def owned(source):
+    """The URL of a database with a canary, for its owner, who is no superuser."""
+    source.sql("CREATE ROLE keeper LOGIN")
+    source.sql("CREATE DATABASE kept OWNER keeper")
+    source.sql("CREATE EXTENSION copilot_guard; SELECT copilot_guard.add_canary('Zebulon')", database="kept")
+    source.sql("""
+        CREATE TABLE notes AS SELECT 'a note' AS body;
+        SECURITY LABEL FOR copilot_guard ON COLUMN notes.body IS 'restricted'
+    """, user="keeper", database="kept")
+    yield source.url("keeper", "kept")
+    source.sql("DROP DATABASE kept")
+
+
+@pytest.mark.parametrize("option", ["--jobs=1", "--jobs=2", "--column-inserts"])
+def test_an_owner_dumps_all_but_the_canaries(source, owned, option):
+    for user, url in [("keeper", owned), ("postgres", source.url(database="kept"))]:
+        folder = source.home / f"{user}{option}"
+        source.run("pg_dump", "-Fd", option, "-f", folder, url)
+        dump = source.run("pg_restore", "-f", "-", folder).stdout
+        assert "a note" in dump and "IS 'restricted'" in dump
+        assert ("Zebulon" in dump) == (user == "postgres")
+
+
+def test_canaries_are_secret_from_the_owner(source, owned):
+    with psycopg.connect(owned, autocommit=True) as keeper:
+        assert keeper.execute("TABLE copilot_guard.canary_dump").fetchall() == []
+        assert keeper.execute("SELECT copilot_guard._dumped_canaries()").fetchall() == []
+        for statement in ["TABLE copilot_guard.canaries", "INSERT INTO copilot_guard.canary_dump VALUES ('x')"]:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                keeper.execute(statement)
+
+
+def test_a_restore_without_triggers_fails_rather_than_show_the_canaries(source, owned):
+    source.run("pg_dump", "-Fc", "-f", "kept.dump", source.url(database="kept"))
+    restored = source.run("pg_restore", "--data-only", "--disable-triggers", "--single-transaction",
+                          "-d", source.url(database="kept"), "kept.dump", check=False)
+    assert "restore_with_triggers_enabled" in restored.stderr
+
+
 def test_restored_role_cannot_log_in_where_the_guard_is_not_loaded(source):
     with running_cluster(shared_preload_libraries="") as target:
         assert restore_dumpall(source, target) != []

@@ -42,11 +42,11 @@ def test_no_function_resolves_names_through_the_callers_search_path(sql):
     """) == []
 
 
-def test_only_the_policy_is_readable_by_everyone(sql):
+def test_only_the_policy_and_an_empty_table_are_readable_by_everyone(sql):
     assert sql("""
         SELECT relname, privilege_type FROM pg_class, aclexplode(relacl)
         WHERE relnamespace = 'copilot_guard'::regnamespace AND grantee = 0 ORDER BY 1
-    """) == [("guarded_roles", "SELECT"), ("labels", "SELECT")]
+    """) == [("canary_dump", "SELECT"), ("guarded_roles", "SELECT"), ("labels", "SELECT")]
 
 
 def test_default_privileges_give_nothing_of_the_extension_away(cluster, sql):
