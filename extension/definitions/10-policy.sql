@@ -84,7 +84,8 @@ DECLARE
     stored text;
 BEGIN
     IF role IS NULL OR policy IS NULL THEN
-        RAISE EXCEPTION 'copilot_guard: the role and the policy must not be null' USING ERRCODE = 'null_value_not_allowed';
+        RAISE EXCEPTION 'copilot_guard: the role and the policy must not be null'
+            USING ERRCODE = 'null_value_not_allowed';
     END IF;
     -- Two calls at once would otherwise each merge into the old policy, and one change would be lost.
     LOCK pg_shseclabel IN SHARE ROW EXCLUSIVE MODE;
@@ -113,7 +114,8 @@ CREATE OR REPLACE FUNCTION copilot_guard.label_column(relation regclass, column_
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF relation IS NULL OR column_name IS NULL THEN
-        RAISE EXCEPTION 'copilot_guard: the relation and the column must not be null' USING ERRCODE = 'null_value_not_allowed';
+        RAISE EXCEPTION 'copilot_guard: the relation and the column must not be null'
+            USING ERRCODE = 'null_value_not_allowed';
     END IF;
     EXECUTE format('SECURITY LABEL FOR copilot_guard ON COLUMN %s.%I IS %L', relation, column_name, label);
 END

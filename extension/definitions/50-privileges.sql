@@ -38,11 +38,31 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 0, false, 'PUBLIC', NULL
 $$;
 
+-- Who is granted a privilege by name before PUBLIC loses it, so that no app does: every role but the losers and their
+-- groups. A group that another login reaches only by SET ROLE needs it all the same.
+CREATE OR REPLACE FUNCTION copilot_guard._heirs(VARIADIC losers regrole[]) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE losing (id) AS (
+        SELECT unnest(losers)::oid
+        UNION
+        SELECT m.roleid FROM losing JOIN pg_auth_members m ON m.member = id
+    )
+    SELECT string_agg(quote_ident(r.rolname), ', ' ORDER BY r.rolname)
+    FROM pg_roles r
+    WHERE NOT r.rolsuper AND r.rolname !~ '^pg_' AND r.oid <> ALL (losers::oid[])
+      AND (r.oid NOT IN (TABLE losing)
+           OR EXISTS (SELECT FROM pg_roles login
+                      WHERE login.rolcanlogin AND login.oid NOT IN (TABLE losing)
+                        AND pg_has_role(login.oid, r.oid, 'MEMBER') AND NOT pg_has_role(login.oid, r.oid, 'USAGE')))
+$$;
+
 -- The entries of an ACL but the owner's, each with the statement that removes it. `target` is what follows ON.
-CREATE OR REPLACE FUNCTION copilot_guard._grants(acl aclitem[], owner oid, target text, column_name name DEFAULT NULL)
+CREATE OR REPLACE FUNCTION copilot_guard._grants(
+    acl aclitem[], owner oid, heirs text, target text, column_name name DEFAULT NULL)
 RETURNS TABLE (grantee oid, privilege text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT a.grantee, a.privilege_type,
+           CASE WHEN a.grantee = 0 AND heirs IS NOT NULL THEN format('GRANT %s TO %s; ', what, heirs) ELSE '' END ||
            -- Only its grantor can take a grant back, and there is no way back from SET ROLE to a guarded one.
            CASE WHEN a.grantor = owner THEN revocation
                 WHEN EXISTS (SELECT FROM pg_shseclabel WHERE provider = 'copilot_guard' AND objoid = a.grantor
@@ -56,9 +76,13 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE a.grantee <> owner
 $$;
 
-CREATE OR REPLACE FUNCTION copilot_guard._write_grants()
+CREATE OR REPLACE FUNCTION copilot_guard._write_grants(role regrole)
 RETURNS TABLE (object_type text, object text, privilege text, holder oid, fix text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- No guarded role has a use for the right to write.
+    heirs CONSTANT text :=
+        copilot_guard._heirs(VARIADIC role || ARRAY(SELECT g.role FROM copilot_guard.guarded_roles g));
 BEGIN
     RETURN QUERY
     WITH securable (class, id, column_number, column_name, keyword, acl, owner, harmless) AS (
@@ -97,26 +121,29 @@ BEGIN
            concat(o.identity, '.' || quote_ident(s.column_name)) COLLATE "default", g.privilege, g.grantee,
            g.fix COLLATE "default"
     FROM securable s, copilot_guard._identify(s.class, s.id, 0) o,
-         copilot_guard._grants(s.acl, s.owner, s.keyword || ' ' || o.identity, s.column_name) g
+         copilot_guard._grants(s.acl, s.owner, heirs, s.keyword || ' ' || o.identity, s.column_name) g
     WHERE cardinality(s.acl) > 0 AND o.identity IS NOT NULL AND g.privilege <> s.harmless;
 
     RETURN QUERY
     SELECT 'default privileges', format('%s created by %s%s', lower(kind), d.defaclrole::regrole, lower_scope),
            a.privilege_type, a.grantee,
-           format('ALTER DEFAULT PRIVILEGES FOR ROLE %s%s REVOKE %s ON %s FROM %s;', d.defaclrole::regrole, scope,
-                  a.privilege_type, kind, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+           concat(CASE WHEN a.grantee = 0 THEN command || ' GRANT ' || what || ' TO ' || heirs || '; ' END,
+                  format('%s REVOKE %s FROM %s;', command, what,
+                         CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END))
     FROM pg_default_acl d
     JOIN (VALUES ('r', 'TABLES', 'SELECT'), ('S', 'SEQUENCES', 'SELECT'), ('n', 'SCHEMAS', 'USAGE'),
                  ('L', 'LARGE OBJECTS', 'SELECT')) AS kinds (code, kind, harmless) ON code = d.defaclobjtype::text,
          aclexplode(d.defaclacl) a,
-         concat(' IN SCHEMA ' || nullif(d.defaclnamespace, 0)::regnamespace) AS scope,
+         concat('ALTER DEFAULT PRIVILEGES FOR ROLE ', d.defaclrole::regrole,
+                ' IN SCHEMA ' || nullif(d.defaclnamespace, 0)::regnamespace) AS command,
+         concat(a.privilege_type, ' ON ', kind) AS what,
          concat(' in schema ' || nullif(d.defaclnamespace, 0)::regnamespace) AS lower_scope
     WHERE a.grantee <> d.defaclrole AND a.privilege_type <> harmless;
 
     IF to_regclass('pg_catalog.pg_parameter_acl') IS NOT NULL THEN
         RETURN QUERY
         SELECT 'parameter', p.parname COLLATE "default", g.privilege, g.grantee, g.fix COLLATE "default"
-        FROM pg_parameter_acl p, copilot_guard._grants(p.paracl, 10, 'PARAMETER ' || quote_ident(p.parname)) g
+        FROM pg_parameter_acl p, copilot_guard._grants(p.paracl, 10, heirs, 'PARAMETER ' || quote_ident(p.parname)) g
         WHERE g.privilege = 'ALTER SYSTEM';
     END IF;
 END
@@ -167,7 +194,7 @@ BEGIN
     WITH holder AS (SELECT * FROM copilot_guard._holders(role)),
     membership AS (SELECT * FROM copilot_guard._memberships()),
     held (object_type, object, privilege, holder, fix) AS (
-        SELECT * FROM copilot_guard._write_grants()
+        SELECT * FROM copilot_guard._write_grants(role)
         UNION ALL
         SELECT o.object_type, o.object, 'OWNER', h.holder, o.fix FROM holder h, copilot_guard._owned_by(h.holder) o
         UNION ALL
@@ -188,9 +215,11 @@ BEGIN
                                            'pg_signal_backend', 'pg_signal_autovacuum_worker')
     )
     SELECT w.object_type, w.object, w.privilege, h.via,
-           coalesce(h.leave, string_agg(DISTINCT w.fix, ' ' ORDER BY w.fix))
+           coalesce(helper.fix, h.leave, string_agg(DISTINCT w.fix, ' ' ORDER BY w.fix))
     FROM held w JOIN holder h USING (holder)
-    GROUP BY w.object_type, w.object, w.privilege, h.via, h.leave
+    LEFT JOIN copilot_guard._policy_helpers(role) helper ON (helper.object, 'EXECUTE') = (w.object, w.privilege)
+    WHERE helper.object IS NULL OR helper.fix IS NOT NULL
+    GROUP BY w.object_type, w.object, w.privilege, h.via, h.leave, helper.fix
     ORDER BY w.object_type COLLATE "C", w.object COLLATE "C", w.privilege, h.via COLLATE "C";
 END
 $$;

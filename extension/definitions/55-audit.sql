@@ -37,7 +37,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            format('SELECT copilot_guard.guard_role(%L);', role)
     FROM this, (preload FULL JOIN (VALUES (0::oid)) AS everywhere (database) USING (database)) AS p
     LEFT JOIN pg_database d ON d.oid = p.database
-    WHERE num_nonnulls(policy, problem) > 0 AND rolcanlogin
+    WHERE policy IS NOT NULL AND rolcanlogin
       AND NOT EXISTS (SELECT FROM unnest(p.libraries) AS library WHERE library ~ '(^|/)copilot_guard(\.so)?$')
     UNION ALL
     SELECT 'medium', 'no_login: the role is reached only by SET ROLE, so it is up to the app to enter the guard, and '
@@ -46,7 +46,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM this WHERE NOT rolcanlogin
     UNION ALL
     SELECT 'medium', format('unguarded_member: this login is a member of %s, but is guarded only after SET ROLE', role),
-           m.oid::regrole::text, format('SELECT copilot_guard.guard_role(%L);', m.oid::regrole)
+           m.oid::regrole::text,
+           -- A login that can do more than read as the role is an app's, which the guard would stop.
+           CASE WHEN (SELECT count(*) > 0 FROM copilot_guard.check_write_privileges(role)
+                      WHERE privilege <> 'TEMPORARY')
+                  OR EXISTS (SELECT FROM copilot_guard._holders(m.oid)
+                             WHERE holder NOT IN (SELECT holder FROM copilot_guard._holders(role))
+                               AND (holder IN (SELECT refobjid FROM pg_shdepend)
+                                    OR NOT pg_has_role(holder, role, 'MEMBER')))
+                THEN '/* Guarding this login would stop its own work. Send the model''s SQL only after SET LOCAL ROLE, '
+                     'or over a login of its own. */'
+                ELSE format('SELECT copilot_guard.guard_role(%L);', m.oid::regrole) END
     FROM pg_roles m
     WHERE m.rolcanlogin AND NOT m.rolsuper AND m.oid <> role AND pg_has_role(m.oid, role, 'MEMBER')
       AND m.oid NOT IN (SELECT oid FROM guarded)
@@ -65,7 +75,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            quote_ident(d.datname), string_agg(DISTINCT coalesce(h.leave, g.fix), ' ')
     FROM this, pg_database d,
          copilot_guard._grants(coalesce(d.datacl, acldefault('d', d.datdba)), d.datdba,
-                               'DATABASE ' || quote_ident(d.datname)) g
+                               (SELECT copilot_guard._heirs(role)), 'DATABASE ' || quote_ident(d.datname)) g
     JOIN copilot_guard._holders(role) h ON h.holder = g.grantee
     WHERE rolcanlogin AND d.datallowconn AND NOT d.datistemplate AND d.datname <> current_database()
       AND g.privilege = 'CONNECT' AND has_database_privilege(role, d.oid, 'CONNECT')
@@ -92,7 +102,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'medium', format('unreadable_label: this release does not know %L, and takes it for %L', l.label, known[1]),
            o.identity,
            format('SECURITY LABEL FOR copilot_guard ON %s %s IS %L;',
-                  CASE WHEN l.objsubid <> 0 THEN 'COLUMN' WHEN catalog = 'pg_proc' THEN 'ROUTINE' ELSE upper(o.type) END,
+                  CASE WHEN l.objsubid <> 0 THEN 'COLUMN'
+                       WHEN catalog = 'pg_proc' THEN 'ROUTINE' ELSE upper(o.type) END,
                   o.identity, known[1])
     FROM pg_seclabel l
     JOIN (VALUES ('pg_class', true, '{restricted, allowed}'::text[]), ('pg_class', false, '{restricted}'),
@@ -126,6 +137,7 @@ CREATE OR REPLACE FUNCTION copilot_guard._audit_relations(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
+    heirs AS MATERIALIZED (SELECT copilot_guard._heirs(role)),
     lineage AS MATERIALIZED (
         SELECT r.*, l.*, a.attnum, a.attacl, r.path || '.' || quote_ident(l.column_name) AS column_path
         FROM copilot_guard._user_relations() r, copilot_guard.column_lineage(r.relation, role) l, pg_attribute a
@@ -142,11 +154,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     -- Each way to read a sensitive relation, or with attnum one column of it.
     access (relation, attnum, holder, fix) AS (
         SELECT relation, NULL::smallint, g.grantee, g.fix
-        FROM sensitive, copilot_guard._grants(relacl, relowner, 'TABLE ' || path) g WHERE g.privilege = 'SELECT'
+        FROM sensitive, copilot_guard._grants(relacl, relowner, (TABLE heirs), 'TABLE ' || path) g
+        WHERE g.privilege = 'SELECT'
         UNION ALL
         SELECT relation, l.attnum, g.grantee, g.fix
         FROM sensitive JOIN lineage l USING (relation),
-             copilot_guard._grants(l.attacl, relowner, 'TABLE ' || l.path, l.column_name) g
+             copilot_guard._grants(l.attacl, relowner, (TABLE heirs), 'TABLE ' || l.path, l.column_name) g
         WHERE l.attacl IS NOT NULL AND g.privilege = 'SELECT'
         UNION ALL
         SELECT relation, NULL, relowner, format('ALTER TABLE %s OWNER TO CURRENT_USER;', path) FROM sensitive
@@ -186,6 +199,24 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                     AND (d.refclassid, d.refobjid, d.deptype) = (d.classid, d.objid, 'i'))
 $$;
 
+CREATE OR REPLACE FUNCTION copilot_guard._audit_functions(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH candidate AS MATERIALIZED (
+        SELECT p.tableoid AS class, p.oid AS id FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+        WHERE p.oid >= 16384 AND p.provolatile = 'v' AND p.prokind = 'f' AND NOT p.prosecdef
+          AND l.lanname IN ('sql', 'plpgsql') AND p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+          AND has_function_privilege(role, p.oid, 'EXECUTE') AND has_schema_privilege(role, p.pronamespace, 'USAGE')
+          -- A dump would lose a change to an extension's function.
+          AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e'))
+    )
+    SELECT 'low', 'volatile_reader: it only reads, but the role cannot call it while it is VOLATILE, the default',
+           o.identity, format('ALTER FUNCTION %s STABLE;', o.identity)
+    FROM candidate, copilot_guard._identify(class, id, 0) o
+    WHERE copilot_guard.function_refusal(id, role) !~ 'the policy denies it' AND o.identity IS NOT NULL
+      AND copilot_guard._only_reads(id, role, (SELECT copilot_guard._search_path(role)))
+$$;
+
 CREATE OR REPLACE FUNCTION copilot_guard.audit(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -198,7 +229,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         UNION ALL SELECT * FROM copilot_guard._audit_role(role)
         UNION ALL SELECT * FROM copilot_guard._audit_labels()
         UNION ALL
-        SELECT * FROM copilot_guard._audit_relations(role)
+        SELECT * FROM (SELECT * FROM copilot_guard._audit_relations(role)
+                       UNION ALL SELECT * FROM copilot_guard._audit_functions(role)) AS by_policy
         WHERE NOT EXISTS (SELECT FROM copilot_guard.guarded_roles g WHERE g.role = audit.role AND g.policy IS NULL)
     ) AS findings (severity, finding, object, fix)
     ORDER BY array_position(ARRAY['critical', 'high', 'medium', 'low'], severity),
