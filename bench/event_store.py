@@ -1,4 +1,4 @@
-"""How soon an event can be read, what a flood loses, and how long a large store takes to read."""
+"""How soon an event can be read, and what a flood loses."""
 
 import statistics
 import time
@@ -38,14 +38,11 @@ def main() -> None:
 
         flood = seconds(lambda: store.refuse(FLOOD // CONNECTIONS, CONNECTIONS))
         store.settle()
-        stored, lost = store.refused_and_lost()
-        megabytes = sum(file.stat().st_size for file in store.files()) / 2**20
+        _, lost = store.refused_and_lost()
         print_table("The event store, with its default settings and fsync on", ["", "Result"], [
             ["From a refusal to its row in `events`, median and worst of 50",
              f"{statistics.median(delays) * 1000:.1f} ms, {max(delays) * 1000:.1f} ms"],
             [f"{FLOOD:,} refusals from {CONNECTIONS} connections", f"{FLOOD / flood:,.0f} per second, {lost:,} lost"],
-            [f"`stats` over {stored:,} events ({megabytes:.0f} MB)", f"{seconds(store.refused_and_lost):.2f} s"],
-            ["`verify_events()` over the same", f"{seconds(store.problem):.2f} s"],
         ])
 
 

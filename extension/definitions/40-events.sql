@@ -1,11 +1,14 @@
 
 -- The event store. Its functions are VOLATILE, which also keeps guarded roles from calling them.
 
+CREATE OR REPLACE FUNCTION copilot_guard._plan_events(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'copilot_guard_plan_events';
+
 CREATE OR REPLACE FUNCTION copilot_guard.read_events(since timestamptz DEFAULT NULL)
 RETURNS TABLE (seq bigint, "time" timestamptz, action text, rule text, severity text, role text, end_user text,
                database text, application_name text, client_addr text, pid integer, object text, statement text,
                lost bigint, hash text)
-LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'copilot_guard_read_events';
+LANGUAGE c VOLATILE SUPPORT copilot_guard._plan_events AS 'MODULE_PATHNAME', 'copilot_guard_read_events';
 
 CREATE OR REPLACE FUNCTION copilot_guard.verify_events(
     OUT ok boolean, OUT events bigint, OUT head text, OUT problem text)
@@ -28,6 +31,6 @@ GROUP BY role, rule, action;
 
 COMMENT ON VIEW copilot_guard.events IS 'the stored events of the whole server, oldest first';
 COMMENT ON VIEW copilot_guard.stats IS 'the stored and the lost events, counted by role, rule and action';
-COMMENT ON FUNCTION copilot_guard.read_events IS 'the stored events from a time on, without reading older files';
+COMMENT ON FUNCTION copilot_guard.read_events IS 'the stored events from a time on';
 COMMENT ON FUNCTION copilot_guard.verify_events IS 'checks the hash chain of the stored events';
 COMMENT ON FUNCTION copilot_guard.event_store_status IS 'whether events are reaching the disk';

@@ -1,8 +1,8 @@
 // The SQL functions that read the event store.
-#include <cstdlib>
-#include <ctime>
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
+#include "api/events_plan.hpp"
+#include "events/store/reader.hpp"
 #include "events/store/state.hpp"
 #include "events/store/verify.hpp"
 #include "pg/boundary.hpp"
@@ -19,74 +19,45 @@ namespace {
 using events::shared_store;
 using events::store_settings;
 
-// A stored line. Someone may have edited it, so a member that is absent or of the wrong type reads as NULL.
-class StoredEvent {
- public:
-  explicit StoredEvent(std::string_view line) : json_(nlohmann::json::parse(line, nullptr, false)) {}
+// The store counts time from 1970, and the server from 2000.
+constexpr std::int64_t kServerEpoch = (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
 
-  bool is_readable() const { return json_.is_object(); }
-
-  std::optional<TimestampTz> time() const {
-    std::tm parts{};
-    const std::string text = string("time");
-    const char* microseconds = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S.", &parts);
-    if (microseconds == nullptr) return std::nullopt;
-    return time_t_to_timestamptz(timegm(&parts)) + std::strtoul(microseconds, nullptr, 10) % USECS_PER_SEC;
+pg::Field field_of(const events::StoredEvent& event, std::size_t member) {
+  if (member == events::kTimeMember) {
+    const std::optional<std::int64_t> time = event.time();
+    return time ? pg::bigint_field(*time - kServerEpoch) : std::nullopt;
   }
-
-  pg::Row row() const {
-    const std::optional<std::int64_t> pid = number("pid");
-    return {bigint(number("seq")),
-            bigint(time()),
-            text("action"),
-            text("rule"),
-            text("severity"),
-            text("role"),
-            text("end_user"),
-            text("database"),
-            text("application_name"),
-            text("client_addr"),
-            pid ? pg::Field(Int32GetDatum(static_cast<int32>(*pid))) : std::nullopt,
-            text("object"),
-            text("statement"),
-            bigint(number("lost")),
-            text("hash")};
+  if (member != events::kSeqMember && member != events::kPidMember && member != events::kLostMember) {
+    return pg::utf8_field(event.text(member));
   }
+  const std::optional<std::int64_t> number = event.number(member);
+  if (!number) return std::nullopt;
+  return member == events::kPidMember ? Int32GetDatum(static_cast<int32>(*number)) : pg::bigint_field(*number);
+}
 
- private:
-  std::string string(const char* key) const {
-    const auto member = json_.find(key);
-    return member != json_.end() && member->is_string() ? member->get<std::string>() : "";
-  }
+events::Span span_asked_for(FunctionCallInfo fcinfo) {
+  const auto bound = [&](int argument, std::int64_t unbounded) -> std::int64_t {
+    if (argument >= PG_NARGS() || PG_ARGISNULL(argument)) return unbounded;
+    const TimestampTz time = PG_GETARG_TIMESTAMPTZ(argument);
+    return time == DT_NOBEGIN ? time : std::min(time, DT_NOEND - kServerEpoch) + kServerEpoch;
+  };
+  const events::Span all;
+  return {std::max(bound(kSinceArgument, all.first), bound(kEarliestArgument, all.first)),
+          bound(kLatestArgument, all.last)};
+}
 
-  std::optional<std::int64_t> number(const char* key) const {
-    const auto member = json_.find(key);
-    if (member == json_.end() || !member->is_number_integer()) return std::nullopt;
-    return member->get<std::int64_t>();
-  }
-
-  pg::Field text(const char* key) const { return pg::utf8_field(string(key)); }
-
-  static pg::Field bigint(std::optional<std::int64_t> value) { return value ? pg::bigint_field(*value) : std::nullopt; }
-
-  nlohmann::json json_;
-};
-
-void read_events(pg::ResultRows rows, TimestampTz since) {
-  constexpr std::int64_t kFileClockSlackSeconds = 60;
-  std::size_t unreadable = 0;
-  for (const events::EventFile& file : events::list_event_files(store_settings.directory)) {
-    if (time_t_to_timestamptz(file.modified + kFileClockSlackSeconds) < since) continue;
-    events::for_each_line(file.path, [&](std::string_view line) {
-      pg::check_interrupts_and_stack();
-      const StoredEvent event(line);
-      if (!event.is_readable()) {
-        ++unreadable;
-      } else if (since == DT_NOBEGIN || event.time() >= since) {
-        rows.add([&] { return event.row(); });
+void read_events(FunctionCallInfo fcinfo) {
+  pg::ResultRows rows(fcinfo);
+  const std::int32_t used = PG_NARGS() > kColumnsArgument ? PG_GETARG_INT32(kColumnsArgument) : kEveryColumn;
+  const std::size_t unreadable = events::read_events(span_asked_for(fcinfo), [&](const events::StoredEvent& event) {
+    rows.add([&] {
+      pg::Row row(events::kMembers.size());
+      for (std::size_t member = 0; member < row.size(); ++member) {
+        if ((used & (1 << member)) != 0) row[member] = field_of(event, member);
       }
+      return row;
     });
-  }
+  });
   if (unreadable == 0) return;
   pg::call([&] {
     ereport(WARNING, errcode(ERRCODE_DATA_CORRUPTED),
@@ -109,7 +80,7 @@ events::Ends known_ends() {
 using namespace copilot_guard;
 
 COPILOT_GUARD_FUNCTION(copilot_guard_read_events) {
-  api::read_events(pg::ResultRows(fcinfo), PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0));
+  api::read_events(fcinfo);
   return 0;
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import subprocess
 
 from harness.cluster import running_cluster, wait_until
@@ -64,6 +65,30 @@ def resealed(line, **changes):
     """The line with other values and a hash that fits them."""
     text = json.dumps({**json.loads(line), **changes}, separators=(",", ":")).encode()
     return text[:text.rindex(b',"hash":')] + f',"hash":"{line_hash(text)}"}}\n'.encode()
+
+
+def write_history(store, events, events_per_file):
+    """Replaces the store with a chain of these events, while the server is down."""
+    store.cluster.stop()
+    for path in store.directory.iterdir():
+        path.unlink()
+    lines, previous = [], "0" * 64
+    for seq, event in enumerate(events, 1):
+        text = json.dumps({"v": 1, "seq": seq, **event, "prev": previous}, separators=(",", ":"))[:-1]
+        previous = hashlib.sha256(text.encode()).hexdigest()
+        lines.append(f'{text},"hash":"{previous}"}}\n')
+    for start in range(0, len(lines), events_per_file):
+        path = store.directory / f"events-{start + 1:020}.jsonl"
+        path.write_text("".join(lines[start:start + events_per_file]))
+        os.chown(path, store.directory.stat().st_uid, -1)
+    store.cluster.start()
+    store.settle()
+
+
+def stored_event(time, **members):
+    return {"time": time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"), "action": "refused", "rule": "write_statement",
+            "severity": "high", "role": "model", "end_user": None, "database": "postgres", "application_name": "psql",
+            "client_addr": "127.0.0.1", "pid": 4711, "object": None, "statement": REFUSED.strip(), **members}
 
 
 @contextlib.contextmanager

@@ -78,7 +78,9 @@ std::vector<EventFile> list_event_files(const fs::path& directory) {
     if (first_seq == 0 || entry->path() != event_file_path(directory, first_seq)) continue;
     struct stat status {};
     if (stat(entry->path().c_str(), &status) == 0) {
-      files.push_back({entry->path(), first_seq, static_cast<std::uint64_t>(status.st_size), status.st_mtime});
+      const std::int64_t changed_ns = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
+      files.push_back(
+          {entry->path(), first_seq, {static_cast<std::uint64_t>(status.st_size), status.st_ino, changed_ns}});
     } else if (errno != ENOENT) {
       fail("read", entry->path());
     }
@@ -91,10 +93,12 @@ std::vector<EventFile> list_event_files(const fs::path& directory) {
   return files;
 }
 
-std::size_t for_each_line(const fs::path& path, const std::function<void(std::string_view)>& visit) {
+std::size_t for_each_line(const fs::path& path, const std::function<void(std::string_view)>& visit, std::uint64_t from,
+                          std::uint64_t to) {
   std::ifstream file(path, std::ios::binary);
   if (!file && errno != ENOENT) fail("open", path);
-  for (std::string line; std::getline(file, line);) {
+  file.seekg(static_cast<std::streamoff>(from));
+  for (std::string line; from < to && std::getline(file, line); from += line.size() + 1) {
     if (file.eof()) return line.size();
     visit(line);
   }

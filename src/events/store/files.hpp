@@ -34,11 +34,19 @@ class Descriptor {
 // Throws for the current errno: could not VERB "PATH": cause.
 [[noreturn]] void fail(std::string_view verb, const std::filesystem::path& path);
 
+// Differs after any write to the file.
+struct FileVersion {
+  std::uint64_t size = 0;
+  std::uint64_t inode = 0;
+  std::int64_t changed_ns = 0;
+
+  bool operator==(const FileVersion&) const = default;
+};
+
 struct EventFile {
   std::filesystem::path path;
   std::uint64_t first_seq = 0;
-  std::uint64_t size = 0;
-  std::int64_t modified = 0;  // seconds since 1970
+  FileVersion version;
 };
 
 std::filesystem::path event_file_path(const std::filesystem::path& directory, std::uint64_t first_seq);
@@ -47,7 +55,9 @@ std::filesystem::path event_file_path(const std::filesystem::path& directory, st
 std::vector<EventFile> list_event_files(const std::filesystem::path& directory);
 
 // Visits each line that has its newline, and returns the length of what follows the last. A missing file is empty.
-std::size_t for_each_line(const std::filesystem::path& path, const std::function<void(std::string_view)>& visit);
+// With offsets, only the lines that start from the first on and before the second.
+std::size_t for_each_line(const std::filesystem::path& path, const std::function<void(std::string_view)>& visit,
+                          std::uint64_t from = 0, std::uint64_t to = UINT64_MAX);
 
 // The two ends of the chain. Without them, lines removed from either end would leave no trace.
 struct Ends {

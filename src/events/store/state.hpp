@@ -8,6 +8,7 @@
 
 #include "events/store/files.hpp"
 #include "events/store/queue.hpp"
+#include "events/store/zones.hpp"
 #include "pg/server.hpp"
 
 extern "C" {
@@ -69,6 +70,7 @@ struct SharedStore {
   std::atomic<std::uint64_t> batch_position = 0;
 
   Bulletin bulletin;
+  KnownZones zones;
 };
 
 extern SharedStore* shared_store;

@@ -69,7 +69,7 @@ void Writer::recover() {
     });
     if (file_.empty()) {
       file_ = file->path;
-      file_size_ = file->size - torn;
+      file_size_ = file->version.size - torn;
       if (torn > 0 && truncate(file_.c_str(), static_cast<off_t>(file_size_)) != 0) fail("truncate", file_);
     }
   }
@@ -142,9 +142,9 @@ void Writer::remove_old_files() {
   const std::size_t most_files = store_settings.files - 1;
   std::span<const EventFile> kept = files;
   std::uint64_t total = 0;
-  for (const EventFile& file : files) total += file.size;
+  for (const EventFile& file : files) total += file.version.size;
   while (kept.size() > most_files || total > most_files * file_limit()) {
-    total -= kept.front().size;
+    total -= kept.front().version.size;
     kept = kept.subspan(1);
   }
   if (kept.size() == files.size()) return;
