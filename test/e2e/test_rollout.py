@@ -1,13 +1,17 @@
-"""Runs docs/rollout.md from top to bottom."""
+"""Runs docs/rollout.md from top to bottom, and the opening examples of other pages."""
 
 import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness.cluster import running_cluster
 from harness.event_store import Store
+from harness.shop import running_shop
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "rollout.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = (DOCS / "rollout.md").read_text()
 STEP = re.compile(r"```sql\n-- as (a superuser|llm)\n(.*?)```\n(?:```text\n(.*?)```)?", re.DOTALL)
 
 
@@ -26,3 +30,20 @@ def test_every_command_runs_and_prints_what_the_guide_shows():
                 assert printed.rstrip() == shown.rstrip(), commands
             else:
                 assert (done.returncode, done.stderr) == (0, ""), commands
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with running_shop() as cluster:
+        Store(cluster).settle()
+        yield cluster
+
+
+@pytest.mark.parametrize("page", ["audit", "events", "prompt-side"])
+def test_a_page_opens_with_an_example_that_runs_on_the_shop(shop, page):
+    example = re.match(r"# [^\n]*\n\n```sql\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)[1]
+    for line in example.splitlines():
+        rows = shop.sql(line)
+        assert rows, line
+        if shown := re.search(r"-- (true|false)$", line):
+            assert str(rows[0][0]).lower() == shown[1]
