@@ -10,7 +10,7 @@
 namespace copilot_guard::text {
 
 // Compiles one of our own patterns, for UTF-8. It lives as long as the process: a backend runs no destructors at exit.
-const RE2& compile(const std::string& pattern);
+const RE2& compile(std::string_view pattern);
 
 inline re2::StringPiece to_piece(std::string_view text) {
   return {text.data(), text.size()};

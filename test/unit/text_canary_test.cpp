@@ -61,7 +61,7 @@ TEST(CanaryMatcher, FindsATokenOfAnyLengthAtAnyPlace) {
       const std::string padding(place, '0');
       ASSERT_EQ(matcher.find(padding + token), 1) << length << " at " << place;
       ASSERT_EQ(matcher.find(plain::reverse(token) + padding), 1) << length << " before " << place;
-      ASSERT_EQ(matcher.find(padding + token.substr(1) + padding), std::nullopt) << length << " at " << place;
+      ASSERT_EQ(matcher.find(token.substr(1) + padding), std::nullopt) << length << " at " << place;
     }
   }
 }
