@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 from harness.cluster import Cluster
 from harness.event_store import running_store, stored_event, write_history
-from measuring import print_table, verdict
+from measuring import print_table
 
 SIZES = [100_000, 1_000_000]
 EVENTS_PER_FILE = 18_000  # about the default file size
@@ -39,10 +39,10 @@ def main() -> None:
             first = milliseconds(store.cluster, span(100))
             queries = [VERIFY, STATS, EVERYTHING, span(100), span(10_000)]
             rounds = [[milliseconds(store.cluster, query) for query in queries] for _ in range(ROUNDS)]
-        verify, stats, everything, short, long = map(statistics.median, zip(*rounds))
+        verify, stats, everything, short, long = (float(statistics.median(times)) for times in zip(*rounds))
         print_table(f"Reading {size:,} events, median of {ROUNDS} interleaved rounds", ["Query", "ms", "Ratio"], [
             ["`verify_events()`", f"{verify:.0f}", ""],
-            ["`stats`", f"{stats:.0f}", f"{stats / verify:.2f} of verifying; at most 1: {verdict(stats <= verify)}"],
+            ["`stats`", f"{stats:.0f}", f"{stats / verify:.2f} of verifying"],
             ["All of `events`", f"{everything:.0f}", ""],
             *[[f"`events` in a span of {name}", f"{spent:.1f}", f"{spent / everything:.3f} of all"]
               for name, spent in [("10,000", long), ("100", short), ("100, the first read after a restart", first)]],

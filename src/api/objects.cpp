@@ -18,7 +18,7 @@ Datum policy_datum(std::string_view label) {
   std::string json = pg::transcode_from_utf8(policy::effective_policy_json(label));
   constexpr std::string_view kNul = "\\u0000";
   for (std::size_t at = 0; (at = json.find('\\', at)) != std::string::npos; at += 2) {
-    if (json.compare(at, kNul.size(), kNul) == 0) json.replace(at, kNul.size(), "\\u003f");
+    if (json.compare(at, kNul.size(), kNul) == 0) std::string_view("3f").copy(&json[at + 4], 2);
   }
   return pg::call([&] { return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.c_str())); });
 }

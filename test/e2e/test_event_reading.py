@@ -96,9 +96,10 @@ def test_a_span_costs_a_new_session_only_its_part_of_the_files(store):
     ("{}", (None, None, None)),
     *[(line, None) for line in ['{"seq":07}', '{"seq":-07}', '{"seq":7,}', '{"seq":7}}', '{"rule":"\\x"}',
                                 '{"rule":"\t"}', '{"rule":"\\ud800"}', '{"rule":"\\u12"}', '{"rule":"',
-                                '{"seq":}', "[]", ""]],
+                                '{"seq":}', '{"rule":"long enough\x1f for words"}', "[]", ""]],
 ])
 def test_an_edited_line_reads_as_json_or_is_skipped_with_a_warning(store, line, expected):
+    line = line.replace('{"', '{"v":1,"', 1)  # as the writer starts a line
     file, warnings = store.files()[0], []
     original = file.read_bytes()
     early = "SELECT count(*) FROM copilot_guard.events WHERE time < '2024-03-01 00:03Z'"

@@ -1,8 +1,9 @@
 #include "events/store/stored_event.hpp"
 
-#include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <ctime>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 namespace copilot_guard::events {
@@ -11,11 +12,19 @@ namespace {
 constexpr std::size_t kNone = 0;
 
 // What a JSON string of ASCII may hold without an escape.
-constexpr auto kIsPlain = [] {
-  std::array<bool, 256> plain{};
-  for (unsigned byte = ' '; byte < 0x80; ++byte) plain.at(byte) = byte != '"' && byte != '\\';
-  return plain;
-}();
+bool is_plain(char byte) {
+  return static_cast<signed char>(byte) >= ' ' && byte != '"' && byte != '\\';
+}
+
+// The same for eight bytes at once. A subtraction sets the top bit of a byte that was too small, or zero.
+bool are_plain(const char* bytes) {
+  constexpr std::uint64_t kEach = 0x0101010101010101;
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  const std::uint64_t tops =
+      word | (word - kEach * ' ') | ((word ^ kEach * '"') - kEach) | ((word ^ kEach * '\\') - kEach);
+  return (tops & kEach * 0x80) == 0;
+}
 
 // These give the length of what the text starts with, or kNone. Surrogates must pair up, so they are for the library.
 std::size_t escape_length(std::string_view text) {
@@ -31,7 +40,8 @@ std::size_t escape_length(std::string_view text) {
 std::size_t string_length(std::string_view text) {
   if (!text.starts_with('"')) return kNone;
   for (std::size_t at = 1;;) {
-    while (at < text.size() && kIsPlain[static_cast<unsigned char>(text[at])]) ++at;
+    while (at + 8 <= text.size() && are_plain(&text[at])) at += 8;
+    while (at < text.size() && is_plain(text[at])) ++at;
     if (at == text.size()) return kNone;
     if (text[at] == '"') return at + 1;
     const std::size_t escape = text[at] == '\\' ? escape_length(text.substr(at)) : kNone;
@@ -44,32 +54,62 @@ std::size_t value_length(std::string_view text) {
   if (text.starts_with('"')) return string_length(text);
   if (text.starts_with("null")) return 4;
   if (text.starts_with('0')) return 1;
-  if (text.starts_with("-0")) return kNone;
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() ? end - text.data() : kNone;
+  std::size_t digits = 0;
+  while (digits < text.size() && text[digits] >= '0' && text[digits] <= '9') ++digits;
+  return digits <= std::numeric_limits<std::int64_t>::digits10 ? digits : kNone;
+}
+
+// From a JSON string. Neighbours mostly share their minute, and the calendar is slow.
+std::optional<std::int64_t> time_in(std::string_view json) {
+  constexpr std::string_view kForm = R"("2000-01-01T00:00:00.000000Z")";
+  constexpr std::size_t kMinuteEnd = kForm.rfind(':') + 1;
+  static std::string minute;
+  static std::int64_t minute_start = 0;
+  if (json.size() < kMinuteEnd) return std::nullopt;
+  if (json.substr(0, kMinuteEnd) != minute) {
+    std::tm parts{};
+    std::string other(json.substr(0, kMinuteEnd));
+    const char* rest = strptime(other.c_str(), "\"%Y-%m-%dT%H:%M:", &parts);
+    if (rest == nullptr || *rest != '\0') return std::nullopt;
+    minute_start = timegm(&parts);
+    minute = std::move(other);
+  }
+  constexpr std::int64_t kMicroseconds = 1'000'000;
+  std::uint8_t seconds = 0;
+  std::uint64_t fraction = 0;
+  const char* const end = json.data() + json.size();
+  const auto [point, error] = std::from_chars(json.data() + kMinuteEnd, end, seconds);
+  if (error != std::errc() || seconds > 61 || *point != '.') return std::nullopt;
+  std::from_chars(point + 1, end, fraction);
+  return (minute_start + seconds) * kMicroseconds + static_cast<std::int64_t>(fraction % kMicroseconds);
 }
 
 }  // namespace
 
-StoredEvent::StoredEvent(std::string_view line) : is_readable_(split_as_written(line) || split_any_json(line)) {}
+StoredEvent::StoredEvent(std::string_view line)
+    : is_readable_(split_as_written(line) || split_any_json(line)), time_(time_in(values_[kTimeMember])) {}
 
 // The writer's flat, compact form needs no parser, which would take most of a reader's time. False for anything else.
 bool StoredEvent::split_as_written(std::string_view line) {
-  for (char separator = '{'; line.starts_with(separator); separator = ',') {
-    line.remove_prefix(1);
-    const std::size_t key_length = string_length(line);
-    if (key_length == kNone || !line.substr(key_length).starts_with(':')) return false;
-    const std::string_view key = line.substr(1, key_length - 2);
-    line.remove_prefix(key_length + 1);
-    const std::string_view value = line.substr(0, value_length(line));
-    line.remove_prefix(value.size());
-    const auto member = std::ranges::find(kMembers, key);
-    if (value.empty() || (member == kMembers.end() && key != "v" && key != "prev")) return false;
-    if (member != kMembers.end()) values_.at(member - kMembers.begin()) = value;
-    if (line == "}") return true;
+  const auto take = [&](std::string_view key) -> std::string_view {
+    const std::size_t start = key.size() + 4;
+    if (line.size() <= start || line[0] != ',' || line[1] != '"' || line[start - 2] != '"' || line[start - 1] != ':' ||
+        std::memcmp(&line[2], key.data(), key.size()) != 0) {
+      return {};
+    }
+    const std::string_view rest(&line[start], line.size() - start);
+    const std::string_view value(rest.data(), value_length(rest));
+    if (!value.empty()) line.remove_prefix(start + value.size());
+    return value;
+  };
+  constexpr std::string_view kOpening = R"({"v":1)";
+  if (!line.starts_with(kOpening)) return false;
+  line.remove_prefix(kOpening.size());
+  for (std::size_t member = 0; member < kMembers.size(); ++member) {
+    if (member == kHashMember) take("prev");
+    values_[member] = take(kMembers[member]);
   }
-  return false;
+  return line == "}";
 }
 
 bool StoredEvent::split_any_json(std::string_view line) {
@@ -102,16 +142,6 @@ std::optional<std::int64_t> StoredEvent::number(std::size_t member) const {
   std::int64_t number = 0;
   if (std::from_chars(value.data(), value.data() + value.size(), number).ec != std::errc()) return std::nullopt;
   return number;
-}
-
-std::optional<std::int64_t> StoredEvent::time() const {
-  constexpr std::int64_t kMicroseconds = 1'000'000;
-  std::tm parts{};
-  const std::string written = text(kTimeMember);
-  const char* fraction = strptime(written.c_str(), "%Y-%m-%dT%H:%M:%S.", &parts);
-  if (fraction == nullptr) return std::nullopt;
-  return timegm(&parts) * kMicroseconds +
-         static_cast<std::int64_t>(std::strtoul(fraction, nullptr, 10) % kMicroseconds);
 }
 
 }  // namespace copilot_guard::events

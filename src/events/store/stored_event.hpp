@@ -9,7 +9,7 @@
 
 namespace copilot_guard::events {
 
-// In the order of the columns of read_events.
+// In the order of a written line, and of the columns of read_events.
 inline constexpr std::array<std::string_view, 15> kMembers{
     "seq",         "time", "action", "rule",      "severity", "role", "end_user", "database", "application_name",
     "client_addr", "pid",  "object", "statement", "lost",     "hash"};
@@ -17,6 +17,7 @@ inline constexpr std::size_t kSeqMember = 0;
 inline constexpr std::size_t kTimeMember = 1;
 inline constexpr std::size_t kPidMember = 10;
 inline constexpr std::size_t kLostMember = 13;
+inline constexpr std::size_t kHashMember = 14;
 
 // Someone may have edited the line, so a member that is absent or of the wrong type reads as nothing.
 // It points into the line, and decodes a member only when asked.
@@ -30,7 +31,7 @@ class StoredEvent {
 
   std::string text(std::size_t member) const;
   std::optional<std::int64_t> number(std::size_t member) const;
-  std::optional<std::int64_t> time() const;  // microseconds since 1970
+  std::optional<std::int64_t> time() const { return time_; }  // microseconds since 1970
 
  private:
   bool split_as_written(std::string_view line);
@@ -39,6 +40,7 @@ class StoredEvent {
   std::array<std::string_view, kMembers.size()> values_{};  // each as JSON
   std::string respelled_;
   bool is_readable_;
+  std::optional<std::int64_t> time_;
 };
 
 }  // namespace copilot_guard::events
