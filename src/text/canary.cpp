@@ -59,8 +59,8 @@ std::unique_ptr<const RE2> any_of(const TokensByForm& tokens) {
   std::string pattern;
   for (const auto& [form, token] : tokens) pattern.append(form) += '|';
   pattern.pop_back();
-  RE2::Options options(RE2::Latin1);
-  options.set_log_errors(false);
+  // Not Latin-1, where Debian 12's RE2 misses alternatives that all begin with the same byte beyond ASCII.
+  RE2::Options options(RE2::Quiet);
   options.set_longest_match(true);
   // A ceiling, not an allocation.
   options.set_max_mem((8 << 20) + 512 * static_cast<std::int64_t>(pattern.size()));

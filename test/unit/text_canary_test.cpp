@@ -19,6 +19,11 @@ TEST(CanaryMatcher, NamesTheTokenThatItFound) {
   EXPECT_EQ(matcher.find(""), std::nullopt);
 }
 
+TEST(CanaryMatcher, FindsFormsThatAllBeginWithTheSameByte) {
+  EXPECT_EQ(CanaryMatcher({"Иван"}).find("это иван"), 0);
+  EXPECT_EQ(CanaryMatcher({"Анна"}).find("это анна"), 0);
+}
+
 TEST(CanaryMatcher, SeesThroughTheEscapesOfJsonAndBytea) {
   const CanaryMatcher matcher({"Renée 42"});
   for (const char* text : {R"("Ren\u00e9e\n42")", R"(\x52656ec3a965203432)", R"({"\\x52656ec3a965203432"})"}) {
@@ -86,7 +91,8 @@ TEST(CanaryMatcher, FindsWhatThePlainDefinitionFinds) {
   };
   int hits = 0;
   for (int round = 0; round < 300; ++round) {
-    const std::vector<std::string> tokens = {text_of(3), text_of(4), text_of(4), text_of(6)};
+    std::vector<std::string> tokens = {text_of(3), text_of(4), text_of(4), text_of(6)};
+    tokens.resize(1 + round % tokens.size());
     const CanaryMatcher matcher(tokens);
     for (int trial = 0; trial < 50; ++trial) {
       const std::string text = text_of(16);
