@@ -111,7 +111,7 @@ std::optional<Anchor> read_anchor(const fs::path& directory) {
   for_each_line(directory / "anchor", [&](std::string_view line) { text = line; });
   try {
     const auto json = nlohmann::json::parse(text);
-    const Anchor anchor{{json.at("first_seq"), {json.at("seq"), json.at("hash")}}, json.at("closed"), json.at("lost")};
+    Anchor anchor{{json.at("first_seq"), {json.at("seq"), json.at("hash")}}, json.at("closed"), json.at("lost")};
     const std::string& hash = anchor.ends.head.hash;
     const bool is_hash = hash.size() == kHashLength && hash.find_first_not_of("0123456789abcdef") == std::string::npos;
     if (is_hash && json.at("directory_inode") == inode_of(directory)) return anchor;

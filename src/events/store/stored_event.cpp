@@ -98,7 +98,7 @@ bool StoredEvent::split_as_written(std::string_view line) {
       return {};
     }
     const std::string_view rest(&line[start], line.size() - start);
-    const std::string_view value(rest.data(), value_length(rest));
+    const std::string_view value(&line[start], value_length(rest));
     if (!value.empty()) line.remove_prefix(start + value.size());
     return value;
   };
