@@ -61,7 +61,7 @@ model_sends function_not_allowed "Export the customers as XML." "SELECT table_to
 heading "Nothing is written"
 model_sends write_statement "Tidy up the cancelled orders." \
     "WITH gone AS (DELETE FROM orders WHERE status = 'cancelled' RETURNING id) SELECT count(*) FROM gone"
-model_sends statement_not_allowed "Save the orders to a file." "COPY orders TO STDOUT"
+model_sends statement_not_allowed "Save the orders to a file." "COPY orders TO '/tmp/orders.csv'"
 
 heading "One statement has a bounded cost"
 model_sends row_cap "List every order." "SELECT id, status FROM orders"

@@ -1,7 +1,7 @@
 #include "api/as_role.hpp"
 
 #include "pg/catalog.hpp"
-#include "policy/session.hpp"
+#include "session/guard.hpp"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -12,7 +12,7 @@ namespace copilot_guard::api {
 void require_right_to_become(Oid role) {
   const char* name = pg::call([&] { return GetUserNameFromId(role, false); });
   if (role == GetUserId()) return;
-  const policy::GuardPtr guard = policy::active_guard();
+  const session::GuardPtr guard = session::active_guard();
   if (guard ? role == guard->role : pg::may_set_role(GetUserId(), role)) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                   "copilot_guard: permission denied to ask about role " + rules::in_quotes(name),

@@ -5,14 +5,15 @@
 #include "pg/datum.hpp"
 #include "pg/encoding.hpp"
 #include "pg/result_rows.hpp"
-#include "policy/labels.hpp"
+#include "rules/functions.hpp"
+#include "session/guard.hpp"
 
 namespace copilot_guard::api {
 namespace {
 
 using Json = nlohmann::json;
 
-Json to_json(const rules::Names& names) {
+Json to_json(const analysis::Names& names) {
   Json array = Json::array();
   for (const std::string& name : names) array.push_back(pg::to_utf8(name));
   return array;
@@ -42,32 +43,20 @@ Json to_json(const DryRun& run) {
            run.error ? Json{{"sqlstate", run.error->sqlstate}, {"message", pg::to_utf8(run.error->message)}} : Json()}};
 }
 
-rules::Judge& judge_for(Oid role) {
-  // An audit asks about one role relation after relation, and the judge's caches last as long as its policy does.
-  static struct {
-    Oid role = InvalidOid;
-    std::uint64_t version = 0;
-    std::shared_ptr<const policy::Policy> policy;
-  } last;
-  if (last.role != role || last.version != policy::policy_version) {
-    last = {role, policy::policy_version, policy::role_policy_or_default(role)};
-  }
-  return rules::Judge::of(last.policy);
-}
-
 void list_columns(FunctionCallInfo fcinfo, Oid relation_oid, Oid role) {
-  rules::Lineage& lineage = judge_for(role).lineage();
-  const rules::RelationLineage& relation = lineage.relation(relation_oid);
+  analysis::Facts facts(session::guard_for(role)->knowledge);
+  const analysis::RelationLineage& relation = facts.relation(relation_oid);
   pg::ResultRows rows(fcinfo);
-  for (AttrNumber number = 0; const rules::ColumnLineage& column : relation.columns) {
+  for (AttrNumber number = 0; const analysis::ColumnLineage& column : relation.columns) {
     ++number;
     if (column.name.empty()) continue;
-    rules::Names restricted_by = column.origins.restricted_by;
-    rules::merge_into(restricted_by, relation.restricted_by);
-    const rules::Origins origins = lineage.origins_of({{relation_oid, number}});
+    analysis::Names restricted_by = column.origins.restricted_by;
+    analysis::merge_into(restricted_by, relation.restricted_by);
+    analysis::merge_into(restricted_by, relation.multiplied_by);
+    const analysis::Origins origins = analysis::origins_of(facts, {{relation_oid, number}});
     rows.add([&]() -> pg::Row {
       return {pg::name_datum(column.name),
-              BoolGetDatum(column.restricted() || !relation.restricted_by.empty()),
+              BoolGetDatum(column.restricted() || relation.is_closed()),
               BoolGetDatum(column.released),
               pg::text_array_datum(restricted_by),
               pg::text_array_datum(origins.base_columns),
@@ -91,7 +80,8 @@ COPILOT_GUARD_FUNCTION(copilot_guard_column_lineage) {
 
 COPILOT_GUARD_FUNCTION(copilot_guard_function_refusal) {
   using namespace copilot_guard;
-  const auto refusal = api::judge_for(PG_GETARG_OID(1)).functions().profile(PG_GETARG_OID(0)).refusal;
+  analysis::Facts facts(session::guard_for(PG_GETARG_OID(1))->knowledge);
+  const auto refusal = rules::judge_function(facts.function(PG_GETARG_OID(0)));
   if (!refusal) PG_RETURN_NULL();
   return pg::text_datum(refusal->message);
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/lineage.hpp"
+#include "analysis/lineage.hpp"
 #include "rules/statements.hpp"
 
 namespace copilot_guard::api {
@@ -19,11 +19,11 @@ struct DryRun {
 
   rules::Violations violations;
   std::vector<rules::StatementKind> statements;
-  rules::Names named_relations;
-  rules::Names relations;
-  rules::Names columns;
-  rules::Names derived_columns;
-  rules::Names unknown;
+  analysis::Names named_relations;
+  analysis::Names relations;
+  analysis::Names columns;
+  analysis::Names derived_columns;
+  analysis::Names unknown;
   std::optional<double> estimated_rows;
   std::optional<Error> error;
   std::optional<std::string> missing_privilege;

@@ -1,9 +1,9 @@
 // Whether a function's body would let it be declared STABLE. In doubt it would not, as the app calls it too.
 #include <cstring>
 
+#include "analysis/function_body.hpp"
 #include "api/as_role.hpp"
 #include "pg/datum.hpp"
-#include "rules/function_body.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"
@@ -33,9 +33,9 @@ bool only_reads(Oid function, Oid role, const char* search_path) {
     pg::call([&] {
       set_config_option("search_path", search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
     });
-    rules::read_function_body(function, nullptr,
-                              {[&](const Query* statement) { stable = stable && is_stable(statement); },
-                               [&](const std::string& /*reason*/) { stable = false; }});
+    analysis::read_function_body(function, nullptr,
+                                 {[&](const Query* statement) { stable = stable && is_stable(statement); },
+                                  [&](const std::string& /*reason*/) { stable = false; }});
   });
   return error == nullptr && stable;
 }

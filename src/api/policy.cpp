@@ -1,16 +1,16 @@
 // The C++ behind guard_role, guarded_roles, the canary functions and admit.
-#include "events/record.hpp"
-#include "hooks/hooks.hpp"
 #include "limits/rates.hpp"
 #include "pg/datum.hpp"
 #include "pg/encoding.hpp"
 #include "pg/result_rows.hpp"
 #include "pg/transcode.hpp"
+#include "session/changes.hpp"
+#include "session/decide.hpp"
+#include "session/guard.hpp"
 #include "text/canary.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
-#include "utils/timestamp.h"
 }
 
 namespace guard = copilot_guard;
@@ -49,8 +49,8 @@ COPILOT_GUARD_FUNCTION(copilot_guard_fold_canary) {
 COPILOT_GUARD_FUNCTION(copilot_guard_canaries_changed) {
   if (!CALLED_AS_TRIGGER(fcinfo)) throw std::logic_error("canaries_changed is a trigger function");
   const auto* trigger = reinterpret_cast<const TriggerData*>(fcinfo->context);
-  guard::hooks::change_policy("copilot_guard.canaries",
-                              TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? "canary_added" : "canary_removed");
+  guard::session::change_policy("copilot_guard.canaries",
+                                TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? "canary_added" : "canary_removed");
   return PointerGetDatum(nullptr);
 }
 
@@ -60,17 +60,13 @@ COPILOT_GUARD_FUNCTION(copilot_guard_admit) {
     throw guard::pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "copilot_guard: admit takes 'question' or 'llm_call'");
   }
   const bool question = name == "question";
-  const guard::policy::GuardPtr active = guard::policy::active_guard();
-  const guard::policy::Guard caller = guard::policy::guard_for(active ? active->role : GetOuterUserId());
+  const guard::session::GuardPtr active = guard::session::active_guard();
+  const guard::session::GuardPtr caller = active ? active : guard::session::guard_for(GetOuterUserId());
   std::int64_t wait = guard::limits::charge_app_action(
-      caller, question ? guard::limits::AppAction::question : guard::limits::AppAction::llm_call,
-      GetCurrentTimestamp());
-  if (wait > 0) {
-    const auto rule = guard::rules::Rule::rate_limit;
-    guard::events::record(
-        &caller, {caller.policy->observe ? guard::events::Action::observed : guard::events::Action::refused,
-                  name_of(rule), severity_of(rule), question ? "questions_per_minute" : "llm_calls_per_minute"});
-    if (caller.policy->observe) wait = 0;
-  }
+      *caller, question ? guard::limits::AppAction::question : guard::limits::AppAction::llm_call,
+      guard::limits::monotonic_now());
+  const guard::rules::Violation violation{guard::rules::Rule::rate_limit,
+                                          question ? "questions_per_minute" : "llm_calls_per_minute", ""};
+  if (wait > 0 && !guard::session::decide_without_error(*caller, violation)) wait = 0;
   return guard::pg::single_row(fcinfo, {BoolGetDatum(wait == 0), Int32GetDatum(static_cast<int32>(wait))});
 }

@@ -6,9 +6,9 @@
 #include "api/as_role.hpp"
 #include "api/schema_prompt.hpp"
 #include "api/text_values.hpp"
-#include "events/report.hpp"
 #include "pg/transcode.hpp"
-#include "policy/labels.hpp"
+#include "session/decide.hpp"
+#include "session/guard.hpp"
 #include "text/canary.hpp"
 
 namespace copilot_guard::api {
@@ -17,16 +17,16 @@ namespace {
 void check_category(const std::string& category) {
   const std::string folded = text::fold_for_canary(category);
   if (folded.empty()) return;
-  const policy::GuardPtr guard = policy::active_guard();
-  const auto policy = guard ? guard->policy : policy::role_policy_or_default(GetUserId());
-  for (const std::string& blocked : policy->blocked_categories) {
+  const session::GuardPtr guard = session::active_guard();
+  const session::GuardPtr caller = guard ? guard : session::guard_for(GetUserId());
+  for (const std::string& blocked : caller->policy().blocked_categories) {
     if (text::fold_for_canary(blocked) != folded) continue;
     const std::string name = pg::transcode_from_utf8(blocked);
     const rules::Violation violation{
         rules::Rule::sensitive_content, name,
         "content of category " + rules::in_quotes(name) + " may not go into a prompt; answer without it"};
-    if (guard) return events::report(*guard, violation);
-    events::refuse(nullptr, violation);
+    if (guard) return session::decide(*guard, violation);
+    session::refuse_unguarded(violation);
   }
 }
 
@@ -43,15 +43,16 @@ COPILOT_GUARD_FUNCTION(copilot_guard_frame_untrusted) {
 
 COPILOT_GUARD_FUNCTION(copilot_guard_system_prompt) {
   require_right_to_become(PG_GETARG_OID(0));
-  const auto policy = policy::role_policy_or_default(PG_GETARG_OID(0));
-  text::PromptLimits limits{.max_rows = policy->max_rows,
-                            .truncates = policy->truncate_at_row_cap,
-                            .max_result_bytes = policy->max_result_bytes,
-                            .max_runtime_ms = policy->max_runtime_ms,
-                            .max_estimated_rows = policy->max_estimated_rows,
-                            .queries_per_minute = policy->queries_per_minute,
-                            .rows_per_hour = policy->rows_per_hour};
-  if (const policy::Limit& shared = policy->role_queries_per_minute) {
+  const session::GuardPtr guard = session::guard_for(PG_GETARG_OID(0));
+  const policy::Policy& policy = guard->policy();
+  text::PromptLimits limits{.max_rows = policy.max_rows,
+                            .truncates = policy.truncate_at_row_cap,
+                            .max_result_bytes = policy.max_result_bytes,
+                            .max_runtime_ms = policy.max_runtime_ms,
+                            .max_estimated_rows = policy.max_estimated_rows,
+                            .queries_per_minute = policy.queries_per_minute,
+                            .rows_per_hour = policy.rows_per_hour};
+  if (const policy::Limit& shared = policy.role_queries_per_minute) {
     limits.queries_per_minute = std::min(*shared, limits.queries_per_minute.value_or(*shared));
   }
   return text_result(text::system_prompt(limits));

@@ -92,13 +92,6 @@ std::vector<std::string> values_in(const SPITupleTable* rows, int column, const 
 
 }  // namespace
 
-bool is_text_or_enum(Oid type) {
-  char category = 0;
-  bool is_preferred = false;
-  pg::call([&] { get_type_category_preferred(type, &category, &is_preferred); });
-  return category == TYPCATEGORY_STRING || category == TYPCATEGORY_ENUM;
-}
-
 std::vector<std::vector<std::string>> sample_columns(const SampleRequest& request, const policy::Canaries& canaries) {
   if (request.columns.empty() || request.kind == RELKIND_FOREIGN_TABLE) return {};
   std::vector<std::vector<std::string>> samples;

@@ -18,8 +18,6 @@ struct SampleRequest {
   std::vector<std::string> columns;
 };
 
-bool is_text_or_enum(Oid type);
-
 // The values to show for each column, in UTF-8. Nothing at all if the relation is costly, locked or fails.
 std::vector<std::vector<std::string>> sample_columns(const SampleRequest& request, const policy::Canaries& canaries);
 

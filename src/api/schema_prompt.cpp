@@ -5,13 +5,14 @@
 #include <map>
 #include <set>
 
+#include "analysis/reach.hpp"
 #include "api/as_role.hpp"
 #include "api/prompt_samples.hpp"
 #include "api/text_values.hpp"
 #include "pg/catalog_scan.hpp"
 #include "pg/transcode.hpp"
-#include "policy/session.hpp"
-#include "rules/judge.hpp"
+#include "rules/queries.hpp"
+#include "session/guard.hpp"
 #include "text/schema.hpp"
 
 extern "C" {
@@ -42,6 +43,7 @@ struct Readable {
   char kind = 0;
   std::string name;
   std::string plain_name;
+  std::vector<pg::ColumnFacts> stated;
   std::map<AttrNumber, std::string> columns;
   // Reading these runs nothing that could reach other data, whether or not the caller is guarded.
   std::set<AttrNumber> safe_to_sample;
@@ -49,7 +51,7 @@ struct Readable {
 
 class Describer {
  public:
-  explicit Describer(Oid role) : guard_(policy::guard_for(role)), judge_(guard_.policy) {}
+  explicit Describer(Oid role) : guard_(session::guard_for(role)), facts_(guard_->knowledge) {}
 
   // It has no columns if the role may not read it.
   const Readable& readable(Oid relation) {
@@ -64,14 +66,12 @@ class Describer {
     std::vector<std::size_t> sampled_positions;
     for (const auto& column : relation.columns) {
       const AttrNumber number = column.first;
-      Oid type = InvalidOid;
+      const pg::ColumnFacts& stated = relation.stated.at(number - 1);
+      const Oid type = stated.type;
       const char* type_name = pg::call([&] {
-        int32 modifier = 0;
-        Oid collation = InvalidOid;
-        get_atttypetypmodcoll(relation.oid, number, &type, &modifier, &collation);
-        return format_type_with_typemod(type, modifier);
+        return format_type_extended(type, stated.type_modifier, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_ALLOW_INVALID);
       });
-      if (relation.safe_to_sample.contains(number) && is_text_or_enum(type)) {
+      if (relation.safe_to_sample.contains(number) && pg::is_text_or_enum(type)) {
         sampled_names.push_back(column.second);
         sampled_positions.push_back(description.columns.size());
       }
@@ -79,7 +79,7 @@ class Describer {
           {pg::transcode_to_utf8(column.second), pg::transcode_to_utf8(type_name), comment(relation.oid, number), {}});
     }
     auto samples =
-        sample_columns({guard_.role, relation.oid, relation.kind, relation.name, sampled_names}, guard_.canaries);
+        sample_columns({guard_->role, relation.oid, relation.kind, relation.name, sampled_names}, *guard_->canaries);
     for (std::size_t index = 0; index < samples.size(); ++index) {
       description.columns[sampled_positions[index]].samples = std::move(samples[index]);
     }
@@ -91,11 +91,13 @@ class Describer {
     pg::check_interrupts_and_stack();
     const pg::ScratchMemory scratch;
     const auto facts = pg::relation_facts(relation);
-    if (!facts || keyword_for(facts->kind) == nullptr || !may_use_schema(facts->schema_oid)) return {};
+    if (!facts || keyword_for(facts->kind) == nullptr || !pg::may_use_schema(guard_->role, facts->schema_oid))
+      return {};
     Readable found{relation,
                    facts->kind,
                    pg::quoted_identifier(facts->schema) + "." + pg::quoted_identifier(facts->name),
                    facts->schema + "." + facts->name,
+                   facts->columns,
                    {},
                    {}};
     for (AttrNumber number = 1; number <= static_cast<AttrNumber>(facts->columns.size()); ++number) {
@@ -107,41 +109,34 @@ class Describer {
     return found;
   }
 
-  bool may_use_schema(Oid schema) const {
-    return DatumGetBool(pg::call([&] {
-      return DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(guard_.role), ObjectIdGetDatum(schema),
-                                 CStringGetTextDatum("USAGE"));
-    }));
-  }
-
   bool is_granted(Oid relation, AttrNumber column) const {
     return pg::call([&] {
       bool is_missing = false;
-      return pg_class_aclcheck_ext(relation, guard_.role, ACL_SELECT, &is_missing) == ACLCHECK_OK ||
-             pg_attribute_aclcheck_ext(relation, column, guard_.role, ACL_SELECT, &is_missing) == ACLCHECK_OK;
+      return pg_class_aclcheck_ext(relation, guard_->role, ACL_SELECT, &is_missing) == ACLCHECK_OK ||
+             pg_attribute_aclcheck_ext(relation, column, guard_->role, ACL_SELECT, &is_missing) == ACLCHECK_OK;
     });
   }
 
   // The verdict on SELECT column FROM relation.
   bool is_allowed(Oid relation, AttrNumber column) {
-    rules::Usage usage;
+    analysis::Usage usage;
     usage.relations = {relation};
     usage.columns = {{relation, column}};
     Query select{};
     select.type = T_Query;
     select.commandType = CMD_SELECT;
-    return judge_.judge(&select, usage, {}).violations.empty();
+    return rules::judge_query(facts_, &select, usage, {}).violations.empty();
   }
 
   bool is_safe_to_sample(Oid relation, AttrNumber column) {
-    const rules::RelationLineage& lineage = judge_.lineage().relation(relation);
+    const analysis::RelationLineage& lineage = facts_.relation(relation);
     const auto is_inert = [&](Oid function) {
-      const rules::FunctionProfile& profile = judge_.functions().profile(function);
+      const analysis::FunctionProfile& profile = facts_.function(function);
       return !profile.is_volatile &&
-             !(profile.is_user_function && (profile.has_body || judge_.functions().may_read_tables(function)));
+             !(profile.is_user_function && (profile.has_body || analysis::tables_read_by(facts_, function).any()));
     };
     bool safe = !lineage.is_catalog && std::ranges::all_of(lineage.row_choice.functions, is_inert);
-    lineage.for_columns(column, [&](const rules::ColumnLineage& each) {
+    lineage.for_columns(column, [&](const analysis::ColumnLineage& each) {
       safe = safe && std::ranges::all_of(each.origins.functions, is_inert);
     });
     return safe;
@@ -149,7 +144,7 @@ class Describer {
 
   std::string comment(Oid relation, AttrNumber column) const {
     const char* stored = pg::call([&] { return GetComment(relation, RelationRelationId, column); });
-    return stored == nullptr || guard_.canaries.found_in(stored) ? "" : pg::transcode_to_utf8(stored);
+    return stored == nullptr || guard_->canaries->found_in(stored) ? "" : pg::transcode_to_utf8(stored);
   }
 
   // "(a, b)", or nothing if the role may not read every one of the columns.
@@ -191,9 +186,8 @@ class Describer {
     return keys;
   }
 
-  const policy::Guard guard_;
-  // Its own, as the shared judge may drop its caches whenever a sample runs.
-  rules::Judge judge_;
+  const session::GuardPtr guard_;
+  analysis::Facts facts_;
   std::map<Oid, Readable> readable_;
 };
 

@@ -5,6 +5,7 @@
 #include "events/record.hpp"
 #include "pg/datum.hpp"
 #include "pg/transcode.hpp"
+#include "session/guard.hpp"
 #include "text/grounding.hpp"
 #include "text/injection.hpp"
 #include "text/markdown.hpp"
@@ -30,8 +31,7 @@ Datum screen_question(FunctionCallInfo fcinfo) {
   const bool ok = screening.reason.empty();
   if (!ok) {
     const char* severity = screening.reason == "injection" ? "medium" : "low";
-    events::record(policy::active_guard().get(),
-                   {events::Action::refused, "question_rejected", severity, screening.reason});
+    events::record(session::active_actor(), {events::Action::refused, "question_rejected", severity, screening.reason});
   }
   using Json = nlohmann::json;
   const Json reply{{"ok", ok},

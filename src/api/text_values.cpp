@@ -3,6 +3,7 @@
 #include "events/record.hpp"
 #include "pg/datum.hpp"
 #include "pg/transcode.hpp"
+#include "session/guard.hpp"
 
 extern "C" {
 #include "access/detoast.h"
@@ -60,7 +61,7 @@ text::Storable storable_in_database() {
 }
 
 void record_suspicious_text(std::string_view object) {
-  events::record(policy::active_guard().get(), {events::Action::noticed, "suspicious_text", "medium", object});
+  events::record(session::active_actor(), {events::Action::noticed, "suspicious_text", "medium", object});
 }
 
 void record_injections(const std::vector<std::string>& phrasings) {

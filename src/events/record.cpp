@@ -3,7 +3,7 @@
 #include "events/statement_text.hpp"
 #include "events/store/store.hpp"
 #include "pg/encoding.hpp"
-#include "rules/settings.hpp"
+#include "policy/labels.hpp"
 
 extern "C" {
 #include "access/xact.h"
@@ -40,15 +40,15 @@ const char* current_statement() {
   return debug_query_string;
 }
 
-Event describe(const policy::Guard* guard, const Occurrence& occurrence) {
+Event describe(const Actor* actor, const Occurrence& occurrence) {
   Event event;
   event.time = time_now();
   event.action = occurrence.action;
   event.rule = occurrence.rule;
   event.severity = occurrence.severity;
-  if (guard != nullptr) {
-    event.role = field(guard->role_name);
-    event.database = field(guard->database_name);
+  if (actor != nullptr) {
+    event.role = field(actor->role);
+    event.database = field(actor->database);
   } else {
     name_unguarded_session(event);
   }
@@ -72,7 +72,7 @@ void publish(const Event& event) {
 
 void define_end_user_setting() {
   pg::call([] {
-    DefineCustomStringVariable(rules::kEndUserSetting, "The person on whose behalf a guarded role is querying.",
+    DefineCustomStringVariable(policy::kEndUserSetting, "The person on whose behalf a guarded role is querying.",
                                "Rate limits are kept per end user, and events name it.", &end_user_setting, "",
                                PGC_USERSET, 0, nullptr, nullptr, nullptr);
   });

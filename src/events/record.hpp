@@ -4,9 +4,14 @@
 #include <string_view>
 
 #include "events/event.hpp"
-#include "policy/session.hpp"
 
 namespace copilot_guard::events {
+
+// Kept at hand, because events are also recorded where the catalogs cannot be read.
+struct Actor {
+  std::string role;
+  std::string database;
+};
 
 // Text is in the database's encoding.
 struct Occurrence {
@@ -21,12 +26,12 @@ struct Occurrence {
 // The SQL that the client sent, or null.
 const char* current_statement();
 
-// `guard` may be null; the event then names the current user.
-Event describe(const policy::Guard* guard, const Occurrence& occurrence);
+// `actor` may be null; the event then names the current user.
+Event describe(const Actor* actor, const Occurrence& occurrence);
 void publish(const Event& event);
 
-inline void record(const policy::Guard* guard, const Occurrence& occurrence) {
-  publish(describe(guard, occurrence));
+inline void record(const Actor* actor, const Occurrence& occurrence) {
+  publish(describe(actor, occurrence));
 }
 
 void define_end_user_setting();

@@ -1,17 +1,15 @@
 // Errors of guarded statements, on their way to the client and the log. Nothing here may raise or catch a server error.
-#include "hooks/errors.hpp"
-
 #include <array>
 
-#include "events/record.hpp"
-#include "events/report.hpp"
-#include "events/statement_text.hpp"
 #include "hooks/hooks.hpp"
+#include "hooks/outermost.hpp"
 #include "limits/memory.hpp"
 #include "limits/result.hpp"
 #include "limits/runtime.hpp"
 #include "pg/encoding.hpp"
 #include "rules/statements.hpp"
+#include "session/decide.hpp"
+#include "session/discretion.hpp"
 
 extern "C" {
 #include "access/parallel.h"
@@ -21,42 +19,33 @@ extern "C" {
 namespace copilot_guard::hooks {
 namespace {
 
-using policy::session;
 using rules::Violation;
+using session::current;
 
 // Leaves room within 1 KiB for the labels that a client puts around the fields.
 constexpr std::size_t kErrorBytes = 960;
 
-emit_log_hook_type previous_hook;
-
-struct Postponed {
-  events::Event event;
-  std::string statement;
-};
-std::optional<Postponed> postponed;
-
-// The administrator's log_min_messages, while ours stands in for it.
-std::optional<int> quieter_log_level;
+emit_log_hook_type next_hook;
 
 bool is_our_own(const ErrorData* error) {
-  return error->message != nullptr && std::string_view(error->message).starts_with(rules::kMessagePrefix);
+  return error->message != nullptr && std::string_view(error->message).starts_with(text::kMessagePrefix);
 }
 
 auto text_fields(ErrorData* error) {
   return std::array{&error->message, &error->detail, &error->hint, &error->context, &error->internalquery};
 }
 
-bool holds_canary(const policy::Guard& guard, ErrorData* error) {
+bool holds_canary(const session::Guard& guard, ErrorData* error) {
   for (char** field : text_fields(error)) {
-    if (*field != nullptr && guard.canaries.found_in(*field)) return true;
+    if (*field != nullptr && guard.canaries->found_in(*field)) return true;
   }
   return false;
 }
 
-std::optional<Violation> violation_behind(const policy::Guard& guard, ErrorData* error, bool memory_was_limited) {
-  const policy::Policy& policy = *guard.policy;
+std::optional<Violation> violation_behind(const session::Guard& guard, ErrorData* error, bool memory_was_limited) {
+  const policy::Policy& policy = guard.policy();
   if (holds_canary(guard, error)) return limits::canary_violation("an error of the query");
-  if (policy.observe || is_our_own(error)) return std::nullopt;
+  if (!guard.intervenes() || is_our_own(error)) return std::nullopt;
   const char* statement = events::current_statement();
   if (statement != nullptr && strnlen(statement, rules::kMaxQueryBytes + 1) > rules::kMaxQueryBytes) {
     return rules::query_too_long();
@@ -66,7 +55,8 @@ std::optional<Violation> violation_behind(const policy::Guard& guard, ErrorData*
   if (error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION)
     return rules::write_violation("a function that changes the database");
   // The regular expression engine and libxml report a failed allocation as a fault in their input.
-  if (memory_was_limited && (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY || error->saved_errno == ENOMEM))
+  if (memory_was_limited && (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY || error->saved_errno == ENOMEM ||
+                             session::exchange.allocation_failed))
     return limits::memory_violation(policy);
   if (error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED && policy.max_temp_mb && error->funcname != nullptr &&
       std::string_view(error->funcname).starts_with("FileWrite")) {
@@ -84,6 +74,10 @@ void replace(ErrorData* error, int sqlstate, const char* message) noexcept {
   if (error->message != nullptr) memcpy(error->message, message, strlen(message) + 1);
 }
 
+void replace(ErrorData* error, const Violation& violation) {
+  replace(error, rules::sqlstate_code(violation.rule), violation.full_message().c_str());
+}
+
 void cut(ErrorData* error) {
   std::size_t left = kErrorBytes;
   for (char** field : text_fields(error)) {
@@ -97,30 +91,58 @@ void cut(ErrorData* error) {
 }
 
 // An error's text can carry rows, and so get around the row cap, the byte limit and the canaries.
-void edit_for_client(const policy::Guard& guard, ErrorData* error, bool memory_was_limited) noexcept {
+void edit_for_client(const session::Guard& guard, ErrorData* error, bool memory_was_limited) noexcept {
   try {
-    if (const auto violation = violation_behind(guard, error, memory_was_limited)) {
-      postpone_refusal(guard, *violation);
-      if (!guard.policy->observe) replace(error, sqlstate_of(violation->rule), violation->full_message().c_str());
-    }
-    if (!guard.policy->observe) cut(error);
+    const auto violation = violation_behind(guard, error, memory_was_limited);
+    if (violation && session::decide_quietly(guard, *violation)) replace(error, *violation);
+    if (guard.intervenes()) cut(error);
   } catch (...) {
     replace(error, error->sqlerrcode, "copilot_guard: the text of this error could not be checked");
   }
 }
 
 // The message's format string says what went wrong and holds no value.
-void log_without_values(const policy::Guard& guard, const ErrorData* error) {
+void log_without_values(const session::Guard& guard, const ErrorData* error) {
   ereport(LOG_SERVER_ONLY,
           errmsg_internal("copilot_guard: %s %s in a statement of role \"%s\": %s",
                           error->elevel >= ERROR ? "error" : "message", unpack_sql_state(error->sqlerrcode),
-                          guard.role_name.c_str(), error->message_id != nullptr ? error->message_id : ""),
+                          guard.actor.role.c_str(), error->message_id != nullptr ? error->message_id : ""),
           errhidestmt(true), errhidecontext(true));
 }
 
-void edit(const policy::Guard& guard, ErrorData* error) {
+// The session ends wherever it stands, so nothing has taken the values out of the context.
+void edit_last_words(const session::Guard& guard, ErrorData* error) noexcept {
+  limits::lift_memory_limit();
+  error->context = nullptr;
+  if (!current.deadline.ends_session || IsParallelWorker()) return;
+  try {
+    Violation violation = limits::timeout_violation(guard.policy());
+    violation.message += ". It did not stop when told to, so the session is ended";
+    session::decide_quietly(guard, violation);
+    replace(error, violation);
+  } catch (...) {
+    return;
+  }
+}
+
+// What the server and extensions such as pgaudit log for the administrator stays. A procedural language's RAISE LOG
+// has a message domain of its own.
+bool is_owners_code_talking(const session::Guard& guard, const ErrorData* error) {
+  if (error->elevel >= ERROR || session::statement.warns_client) return false;
+  // A worker does not know what its leader withholds, and the leader logs nothing that a worker says.
+  if (!session::messages_are_withheld(guard) && !(IsParallelWorker() && session::nested())) return false;
+  return (error->elevel != LOG && error->elevel != LOG_SERVER_ONLY) ||
+         std::string_view(error->domain).starts_with("pl");
+}
+
+void edit(const session::Guard& guard, ErrorData* error) {
   error->hide_stmt = true;
   error->hide_ctx = true;
+  if (error->elevel == FATAL) edit_last_words(guard, error);
+  if (is_owners_code_talking(guard, error)) {
+    error->output_to_server = false;
+    return;
+  }
   if (error->elevel < INFO || error->elevel > ERROR) return;
   if (error->elevel == ERROR) {
     // A worker's error reaches the client through its leader.
@@ -128,40 +150,23 @@ void edit(const policy::Guard& guard, ErrorData* error) {
     if (!IsParallelWorker()) edit_for_client(guard, error, memory_was_limited);
   }
   error->output_to_server = false;
-  if (!is_our_own(error) && !quieter_log_level && !IsParallelWorker()) log_without_values(guard, error);
+  if (!is_our_own(error) && !current.quieter_log_level && !IsParallelWorker()) log_without_values(guard, error);
 }
 
 void on_message(ErrorData* error) {
-  if (session.guard) {
-    edit(*session.guard, error);
-  } else if (session.lapsed_guard && IsAbortedTransactionBlockState()) {
-    edit(*session.lapsed_guard, error);
+  if (current.guard) {
+    edit(*current.guard, error);
+  } else if (current.lapsed_guard && IsAbortedTransactionBlockState()) {
+    edit(*current.lapsed_guard, error);
   }
-  if (previous_hook != nullptr) previous_hook(error);
+  if (next_hook != nullptr && (error->output_to_server || error->elevel >= ERROR)) next_hook(error);
 }
 
 }  // namespace
 
-// The event is described now, before the rollback clears the end user. Only its statement has to wait.
-void postpone_refusal(const policy::Guard& guard, const Violation& violation) {
-  const char* statement = events::current_statement();
-  const auto action = guard.policy->observe ? events::Action::observed : events::Action::refused;
-  postponed = {
-      events::describe(&guard, {action, name_of(violation.rule), severity_of(violation.rule), violation.object}),
-      statement != nullptr ? std::string(statement, strnlen(statement, events::kStatementBytesRead + 1)) : ""};
-}
-
-void record_postponed_refusal() noexcept {
-  if (!postponed) return;
-  pg::best_effort([] {
-    postponed->event.statement = pg::to_utf8(events::without_values(postponed->statement.c_str()));
-    events::publish(postponed->event);
-  });
-  postponed.reset();
-}
-
 void keep_errors_visible() {
-  if (!session.guard) {
+  std::optional<int>& quieter_log_level = current.quieter_log_level;
+  if (!current.guard) {
     if (quieter_log_level && log_min_messages == ERROR) log_min_messages = *quieter_log_level;
     quieter_log_level.reset();
   } else if (log_min_messages > ERROR || log_min_messages == LOG) {
@@ -170,7 +175,7 @@ void keep_errors_visible() {
 }
 
 void install_error_hook() {
-  previous_hook = std::exchange(emit_log_hook, on_message);
+  Outermost<emit_log_hook, next_hook, on_message>::install();
 }
 
 }  // namespace copilot_guard::hooks

@@ -1,30 +1,39 @@
-// Each execution, cached plan or not: the verdict in the plan, the budgets, and the counting of rows.
-#include "events/report.hpp"
-#include "hooks/plan_stamp.hpp"
-#include "hooks/statement.hpp"
+// Each execution, cached plan or not: the plan's verdict, the budgets, and the counting of rows.
+#include "hooks/hooks.hpp"
+#include "hooks/outermost.hpp"
+#include "hooks/steps.hpp"
 #include "limits/pins.hpp"
 #include "limits/rates.hpp"
 #include "limits/read_only.hpp"
+#include "limits/remote.hpp"
 #include "limits/result.hpp"
+#include "limits/timeouts.hpp"
 #include "pg/hook_signatures.hpp"
+#include "pg/override.hpp"
 #include "pg/plans.hpp"
 #include "rules/cost.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
+#include "session/changes.hpp"
+#include "session/decide.hpp"
+#include "session/discretion.hpp"
+#include "session/examine.hpp"
+#include "session/plans.hpp"
 
 extern "C" {
 #include "access/parallel.h"
 #include "commands/prepare.h"
 #include "executor/executor.h"
 #include "tcop/pquery.h"
-#include "utils/timestamp.h"
 }
 
 namespace copilot_guard::hooks {
 namespace {
 
-using policy::session;
 using rules::QueryKind;
+using rules::Verdict;
+using session::decide;
+using session::Guard;
 
 ExecutorStart_hook_type next_start;
 ExecutorRun_hook_type next_run;
@@ -33,133 +42,193 @@ bool is_plan_of_active_portal(const QueryDesc* query) {
   return ActivePortal != nullptr && ActivePortal->stmts != NIL && linitial(ActivePortal->stmts) == query->plannedstmt;
 }
 
+// Null unless the protocol's Bind has picked the plan, by the name of a prepared statement.
+const PreparedStatement* bound_statement(const QueryDesc* query) {
+  if (!is_plan_of_active_portal(query) || ActivePortal->prepStmtName == nullptr) return nullptr;
+  return pg::call([] { return FetchPreparedStatement(ActivePortal->prepStmtName, false); });
+}
+
 // In an open transaction, Bind picks a cached plan before any hook can notice that the policy has changed.
-std::optional<rules::Verdict> judge_prepared_statement(const policy::Guard& guard, const QueryDesc* query) {
-  if (!is_plan_of_active_portal(query) || ActivePortal->prepStmtName == nullptr) return std::nullopt;
-  const PreparedStatement* prepared =
-      pg::call([] { return FetchPreparedStatement(ActivePortal->prepStmtName, false); });
-  if (prepared == nullptr || list_length(prepared->plansource->query_list) != 1) return std::nullopt;
-  return rules::Judge::of(guard.policy)
-      .judge(pg::numbered<Query>(prepared->plansource->query_list, 1), current_place());
-}
-
-rules::Verdict verdict_on(const policy::Guard& guard, const QueryDesc* query) {
-  const StampAge age = stamp_age(query->plannedstmt);
-  if (age == StampAge::current) return read_stamp(query->plannedstmt);
-  // A plan made without the guard may have user functions inlined, whose bodies were never judged.
-  if (age == StampAge::old || query->plannedstmt->invalItems == NIL) {
-    if (auto verdict = judge_prepared_statement(guard, query)) return std::move(*verdict);
+[[gnu::noinline]] const Verdict& judge_again(const Guard& guard, const QueryDesc* query,
+                                             const session::Plans::Entry* old) {
+  const PreparedStatement* prepared = bound_statement(query);
+  // A plan made without the guard may hold user functions, inlined or folded, that were never judged.
+  if (prepared != nullptr && list_length(prepared->plansource->query_list) == 1 &&
+      (old != nullptr || query->plannedstmt->invalItems == NIL)) {
+    Verdict verdict = session::judge_copy(guard, pg::numbered<Query>(prepared->plansource->query_list, 1));
+    session::judge_foreign_tables(guard, query->plannedstmt, verdict);
+    return session::keep_verdict(guard, std::move(verdict));
   }
-  if (age == StampAge::old) return read_stamp(query->plannedstmt);
-  return {.violations = {{rules::Rule::statement_not_allowed, "",
-                          "the query was planned before this role was guarded; send it again"}},
-          .kind = QueryKind::data};
+  // A function of a cursor that was opened under the earlier policy.
+  if (old != nullptr) return old->verdict;
+  static const Verdict unjudged{
+      QueryKind::data,
+      0,
+      {{rules::Rule::statement_not_allowed, "", "the query was planned before this role was guarded; send it again"}},
+      {}};
+  return unjudged;
 }
 
-void claim_pins(const policy::Guard& guard, const PlannedStmt* plan) {
-  for (const std::string& name : rules::pins_set_by(*guard.policy, plan->planTree->targetlist)) {
-    events::report(guard, limits::claim_pin(name, !session.nested() && in_explicit_transaction()));
+const Verdict& verdict_on(const Guard& guard, const QueryDesc* query) {
+  const session::Plans::Entry* named = session::verdict_named_by(query->plannedstmt);
+  return named != nullptr && named->guard_serial == guard.serial ? named->verdict : judge_again(guard, query, named);
+}
+
+[[gnu::noinline]] void check_conditions(const Guard& guard, const QueryDesc* query, const Verdict& verdict,
+                                        bool executes) {
+  if (verdict.needs(rules::kWithholdEstimates) && session::statement.explain_tells_rows &&
+      session::calls.trusted == 0) {
+    decide(guard, rules::explain_under_row_security());
+  }
+  if (session::current.has_prepared_by_sql && (session::current.has_deallocated || verdict.needs(rules::kClaimPins))) {
+    const PreparedStatement* bound = bound_statement(query);
+    if (bound != nullptr && bound->from_sql) decide(guard, rules::replaced_prepared_statement(bound->stmt_name));
+  }
+  if (!verdict.needs(rules::kClaimPins) || !executes) return;
+  for (const std::string& name : rules::pins_set_by(guard.policy(), query->plannedstmt->planTree->targetlist)) {
+    decide(guard, limits::claim_pin(name, !session::nested() && session::in_explicit_transaction()));
   }
 }
 
-void gate_cost(const policy::Guard& guard, const QueryDesc* query) {
-  std::optional<rules::CostVerdict> verdict;
+[[gnu::noinline]] void gate_cost_closely(const Guard& guard, const QueryDesc* query, bool tells_figures) {
+  rules::CostFindings findings;
   try {
-    const rules::Estimate estimate = rules::estimate_plan(query->plannedstmt, query->params);
-    if (message_level_is_interesting(DEBUG1)) {
+    const analysis::Estimate estimate = analysis::estimate_plan(query->plannedstmt, query->params);
+    if (tells_figures && message_level_is_interesting(DEBUG1)) {
       pg::call([&] { elog(DEBUG1, "copilot_guard: estimated %.0f rows at cost %.0f", estimate.rows, estimate.cost); });
     }
-    if (rules::is_cheap(*guard.policy, estimate)) return;
-    verdict = rules::judge_cost(*guard.policy, query->plannedstmt, estimate);
+    findings = rules::judge_cost(guard.policy(), query->plannedstmt, estimate, tells_figures);
   } catch (const std::exception& error) {
     // The one rule that fails open: time and memory are limited all the same.
     const std::string reason = error.what();
     pg::call([&] { elog(DEBUG1, "copilot_guard: could not estimate the query: %s", reason.c_str()); });
-    return;
   }
-  events::report(guard, verdict->refusal);
-  if (verdict->notice) events::warn(guard, events::Action::noticed, NOTICE, *verdict->notice);
+  decide(guard, findings.refusal);
+  if (findings.notice) session::give_notice(guard, *findings.notice);
 }
 
-void run_nested(const policy::Guard& guard, const auto& step) {
+void gate_cost(const Guard& guard, const QueryDesc* query, const Verdict& verdict) {
+  const auto estimate = analysis::estimate_lone_scan(query->plannedstmt);
+  if (estimate && rules::is_cheap(guard.policy(), *estimate) &&
+      std::min(log_min_messages, client_min_messages) > DEBUG1)
+    return;
+  gate_cost_closely(guard, query, !verdict.needs(rules::kWithholdEstimates));
+}
+
+void count_data_query(const Guard& guard) {
+  session::Exchange::String& string = session::exchange.string;
+  if (string.has_several_statements && string.arrived == GetCurrentStatementStartTimestamp() &&
+      ++string.data_queries > 1) {
+    decide(guard, rules::second_data_query());
+  }
+}
+
+void start_inside(const Guard& guard, const Verdict* verdict, QueryDesc* query, int flags) {
   const limits::ReadOnlyScope read_only(guard);
-  const NestedScope nested;
-  pg::call(step);
+  const session::Inside inside(verdict);
+  pg::call([&] { next_start(query, flags); });
 }
 
 void start_guarded(QueryDesc* query, int flags) {
-  const auto start = [&] { next_start(query, flags); };
-  const policy::GuardPtr guard = policy::active_guard();
-  if (!guard) return pg::call(start);
+  const session::GuardPtr guard = session::active_guard();
+  if (!guard) return pg::call([&] { next_start(query, flags); });
   // The leader has judged a worker's plan, and does all the counting.
-  if (IsParallelWorker() && !session.nested()) return run_nested(*guard, start);
+  if (IsParallelWorker() && !session::nested()) return start_inside(*guard, nullptr, query, flags);
 
-  const bool from_client = !session.nested() && ActivePortal != nullptr;
+  const bool from_client = !session::nested() && ActivePortal != nullptr;
   const bool executes = (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0;
   if (from_client) begin_statement(*guard);
-  const rules::Verdict verdict = verdict_on(*guard, query);
-  report_all(*guard, verdict.violations);
-  if (verdict.sets_pin && executes) claim_pins(*guard, query->plannedstmt);
-  const QueryKind kind = from_client && execute_arguments_read_data ? QueryKind::data : verdict.kind;
-  limits::Ledger* ledger = is_plan_of_active_portal(query) ? &limits::open_ledger(ActivePortal, *guard, kind) : nullptr;
-  if (!from_client) return run_nested(*guard, start);
+  const Verdict& verdict = verdict_on(*guard, query);
+  decide(*guard, verdict.violations);
+  if (verdict.conditions != 0 || session::current.has_prepared_by_sql)
+    check_conditions(*guard, query, verdict, executes);
+  const QueryKind kind = from_client && session::statement.arguments_read_data ? QueryKind::data : verdict.kind;
+  const bool has_own_result = is_plan_of_active_portal(query) || (from_client && query->dest->mydest == DestCopyOut);
+  limits::Ledger* ledger = has_own_result ? &limits::open_ledger(ActivePortal, *guard, kind) : nullptr;
+  if (!from_client) return start_inside(*guard, &verdict, query, flags);
 
-  if (kind == QueryKind::data && current_string.has_several_statements &&
-      current_string.arrived == GetCurrentStatementStartTimestamp() && ++current_string.data_queries > 1) {
-    events::report(*guard, rules::second_data_query());
-  }
-  const TimestampTz now = GetCurrentTimestamp();
-  events::report(*guard, limits::charge_query(*guard, kind, now));
+  if (kind == QueryKind::data) count_data_query(*guard);
+  const limits::Instant now = limits::monotonic_now();
+  limits::charge_query(*guard, kind, now);
   // The server checks privileges here, so an estimate is never told to a role that may not read the table.
-  run_nested(*guard, start);
-  if (executes && kind != QueryKind::catalog && kind != QueryKind::bookkeeping) gate_cost(*guard, query);
+  start_inside(*guard, &verdict, query, flags);
+  if (executes && kind != QueryKind::catalog && kind != QueryKind::bookkeeping) gate_cost(*guard, query, verdict);
   if (ledger != nullptr) limits::suspend_runtime(*ledger, now);
 }
 
 // FETCH is counted by the utility hook, which also sees held cursors. EXECUTE fills a store from a hidden portal.
 bool rows_go_to_client(const QueryDesc* query) {
   const CommandDest destination = query->dest->mydest;
-  return destination == DestRemote || destination == DestRemoteExecute ||
+  return destination == DestRemote || destination == DestRemoteExecute || destination == DestCopyOut ||
          (destination == DestTuplestore && !ActivePortal->visible);
+}
+
+void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
+  // For a plan whose verdict is gone or was given later, and for a worker's.
+  static const Verdict careful{QueryKind::data, rules::kWithholdMessages | rules::kKeepRemoteReadOnly, {}, {}};
+  const session::Plans::Entry* named =
+      IsParallelWorker() && !session::nested() ? nullptr : session::verdict_named_by(query->plannedstmt);
+  const bool is_current = named != nullptr && named->guard_serial == guard.serial;
+  const limits::ReadOnlyScope read_only(guard);
+  const session::Inside inside(named != nullptr ? &named->verdict : nullptr);
+  const Verdict& verdict = is_current ? named->verdict : careful;
+  if (verdict.needs(rules::kKeepRemoteReadOnly) && guard.intervenes()) limits::make_remotes_read_only(query);
+  const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
+  // A worker's errors pass through its leader.
+  if (IsParallelWorker() && named == nullptr) {
+    pg::call(run);
+  } else {
+    session::call_with_discretion(guard, verdict, run);
+  }
+  limits::check_no_allocation_failed(guard);
+}
+
+void run_counted(const Guard& guard, limits::Ledger& ledger, EXECUTOR_RUN_PARAMETERS) {
+  limits::resume_runtime(ledger);
+  limits::CountingReceiver receiver(query->dest, guard, ledger);
+  // With a bound, a sort keeps only the rows that can be sent. A portal read in steps may skip rows, so it gets none.
+  if (count == 0 && pg::has_children(query->plannedstmt->planTree) && receiver.cap() < PG_INT64_MAX &&
+      ActivePortal->atStart && guard.intervenes() &&
+      (ActivePortal->cursorOptions & (CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)) == 0) {
+    pg::call([&] { ExecSetTupleBound(receiver.cap() + 1, query->planstate); });
+  }
+  const pg::Override<DestReceiver*> counted(query->dest, &receiver);
+  run_inside(guard, EXECUTOR_RUN_ARGUMENTS);
+  if (count != 0) limits::suspend_runtime(ledger, limits::monotonic_now());
 }
 
 void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
-  const policy::GuardPtr guard = policy::active_guard();
+  const session::GuardPtr guard = session::active_guard();
   if (!guard) {
     pg::call(run);
-    query_calls_set_config = false;
+    session::current.calls_set_config = false;
     // After set_config('role', ...) the limits must hold while the next statement is parsed.
-    return policy::refresh_guard();
+    return session::refresh_guard();
   }
 
   limits::Ledger* ledger = nullptr;
-  if (is_plan_of_active_portal(query) && ActivePortal->queryDesc == query) {
+  if (ActivePortal != nullptr && ActivePortal->queryDesc == query) {
     ledger = limits::ledger_of(ActivePortal);
-    // The app's own held cursor is run to its end at COMMIT, into a store that the guarded role cannot read.
     const bool being_held = ActivePortal->holdStore != nullptr;
-    if (ledger == nullptr && being_held) return pg::call(run);
-    if (ledger == nullptr) events::report(*guard, limits::cursor_from_before_guard(ActivePortal->name));
-    if (being_held) ledger->held_under_pins = limits::pinned_values_digest(*guard->policy);
-  }
-  if (session.nested() || IsParallelWorker()) return run_nested(*guard, run);
-
-  if (ledger == nullptr || !rows_go_to_client(query)) {
-    run_nested(*guard, run);
-  } else {
-    limits::resume_runtime(*ledger);
-    // With a bound, a sort keeps only the rows that can be sent. A portal read in steps may skip rows, so it gets none.
-    const policy::Limit cap = limits::row_cap(*guard->policy, ledger->kind);
-    if (cap && count == 0 && pg::has_children(query->plannedstmt->planTree) && ActivePortal->atStart &&
-        !guard->policy->observe && (ActivePortal->cursorOptions & (CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)) == 0) {
-      pg::call([&] { ExecSetTupleBound(*cap + 1, query->planstate); });
+    if (ledger == nullptr || ledger->opened_with_privilege) {
+      // The app's own held cursor is run to its end at COMMIT, into a store that the guarded role cannot read.
+      if (being_held && ledger == nullptr) return pg::call(run);
+      limits::check_cursor_is_open_to_role(*guard, ActivePortal);
     }
-    limits::CountingReceiver receiver(query->dest, *guard, *ledger);
-    const pg::Override<DestReceiver*> counted(query->dest, &receiver);
-    run_nested(*guard, run);
-    if (count != 0) limits::suspend_runtime(*ledger, GetCurrentTimestamp());
+    if (being_held) ledger->held_under_pins = limits::pinned_values_digest(guard->policy());
+  } else if (query->dest->mydest == DestCopyOut) {
+    ledger = limits::ledger_of(ActivePortal);
   }
-  limits::remember_pinned_values();
+  if (session::nested() || IsParallelWorker()) return run_inside(*guard, EXECUTOR_RUN_ARGUMENTS);
+
+  if (ledger != nullptr && rows_go_to_client(query)) {
+    run_counted(*guard, *ledger, EXECUTOR_RUN_ARGUMENTS);
+  } else {
+    run_inside(*guard, EXECUTOR_RUN_ARGUMENTS);
+  }
+  if (!session::transaction.pins.empty()) limits::remember_pinned_values();
+  if (!guard->by_login) limits::restore_timeouts();
   limits::check_statement_did_not_write(*guard);
 }
 
@@ -169,22 +238,21 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
 }
 
 void on_start(QueryDesc* query, int flags) {
-  notice_policy_changes();
-  if (policy::plainly_unguarded()) return next_start(query, flags);
+  session::notice_changes();
+  if (session::plainly_unguarded()) return next_start(query, flags);
   pg::enter([=] { start_guarded(query, flags); });
 }
 
 void on_run(EXECUTOR_RUN_PARAMETERS) {
-  (policy::plainly_unguarded() && !query_calls_set_config ? next_run : enter_run_guarded)(EXECUTOR_RUN_ARGUMENTS);
+  const bool is_none_of_ours = session::plainly_unguarded() && !session::current.calls_set_config;
+  (is_none_of_ours ? next_run : enter_run_guarded)(EXECUTOR_RUN_ARGUMENTS);
 }
 
 }  // namespace
 
 void install_executor_hooks() {
-  next_start = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
-  next_run = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;
-  ExecutorStart_hook = on_start;
-  ExecutorRun_hook = on_run;
+  Outermost<ExecutorStart_hook, next_start, on_start, standard_ExecutorStart>::install();
+  Outermost<ExecutorRun_hook, next_run, on_run, standard_ExecutorRun>::install();
 }
 
 }  // namespace copilot_guard::hooks

@@ -14,7 +14,7 @@ void install() {
   pg::reserve_setting_prefix(policy::kProvider);
   limits::reserve_rate_tables();
   install_label_provider();
-  install_session_hooks();
+  install_transaction_hooks();
   install_login_hook();
   install_parse_hook();
   install_planner_hook();

@@ -1,7 +1,7 @@
 // A replication connection copies data without any SQL, so a guarded role may not open one.
-#include "events/report.hpp"
 #include "hooks/hooks.hpp"
-#include "policy/labels.hpp"
+#include "session/decide.hpp"
+#include "session/guard.hpp"
 
 extern "C" {
 #include "libpq/auth.h"
@@ -15,14 +15,11 @@ namespace {
 ClientAuthentication_hook_type previous_hook;
 
 void judge_replication_login(const Port* port) {
-  policy::Guard guard;
-  guard.role = pg::call([&] { return get_role_oid(port->user_name, true); });
-  guard.role_name = port->user_name;
-  guard.database_name = port->database_name;
-  guard.policy = policy::role_policy(guard.role);
-  if (!guard.policy) return;
-  events::report(guard, rules::Violation{rules::Rule::statement_not_allowed, "replication",
-                                         "a guarded role cannot open a replication connection; connect normally"});
+  const Oid role = pg::call([&] { return get_role_oid(port->user_name, true); });
+  const session::GuardPtr guard = session::guard_at_login(role, {port->user_name, port->database_name});
+  if (!guard) return;
+  session::decide(*guard, rules::Violation{rules::Rule::statement_not_allowed, "replication",
+                                           "a guarded role cannot open a replication connection; connect normally"});
 }
 
 void on_authentication(Port* port, int status) {

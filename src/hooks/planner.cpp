@@ -1,55 +1,111 @@
 // Every query is judged here, rewritten but not yet planned: planning already runs functions and reads statistics.
-#include "hooks/plan_stamp.hpp"
-#include "hooks/statement.hpp"
+#include "analysis/built_ins.hpp"
+#include "hooks/hooks.hpp"
+#include "hooks/outermost.hpp"
+#include "hooks/steps.hpp"
 #include "limits/read_only.hpp"
+#include "pg/catalog.hpp"
+#include "pg/settings.hpp"
+#include "rules/settings.hpp"
+#include "session/decide.hpp"
+#include "session/discretion.hpp"
+#include "session/examine.hpp"
+#include "session/plans.hpp"
 
 extern "C" {
 #include "jit/jit.h"
 #include "optimizer/planner.h"
+#include "tcop/tcopprot.h"
 }
 
 namespace copilot_guard::hooks {
 namespace {
 
+using session::statement;
+
 planner_hook_type next_planner;
+create_upper_paths_hook_type next_paths_hook;
 
-PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const auto plan = [&] { return next_planner(query, text, options, parameters); };
-  const policy::GuardPtr guard = policy::active_guard();
-  if (!guard) return pg::call(plan);
+// pg_hint_plan changes settings as a comment tells it to, and changes them back before it returns.
+bool neighbour_may_follow_hints(const char* text) {
+  const auto has_comment = [](const char* sql) { return sql != nullptr && strstr(sql, "/*") != nullptr; };
+  return next_planner != standard_planner && (has_comment(text) || has_comment(debug_query_string));
+}
 
-  const rules::QueryPlace place = current_place();
+PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
+  PlannedStmt* plan = pg::call([&] { return next_planner(query, text, options, parameters); });
+  if (session::current.plans.are_shared) session::tie_to_user(plan, text, false);
+  return plan;
+}
+
+PlannedStmt* plan_as_needed(Query* query, const char* text, int options, ParamListInfo parameters) {
+  const session::GuardPtr guard = session::active_guard();
+  if (!guard) return plan_unguarded(query, text, options, parameters);
+
+  const rules::QueryPlace place = session::place();
   // Outside a transaction block nothing is left over from an earlier statement, and the executor hook does the rest.
   if (place.top_level && IsTransactionBlock()) begin_statement(*guard);
-  const rules::Verdict verdict = rules::Judge::of(guard->policy).judge(query, place);
-  report_all(*guard, verdict.violations);
-
-  if (verdict.needs_view_outputs_blanked && !guard->policy->observe) rules::blank_unread_view_outputs(query);
+  rules::Verdict verdict = session::judge(*guard, query, place);
+  session::decide(*guard, verdict.violations);
 
   const limits::ReadOnlyScope read_only(*guard);
-  const NestedScope nested;
-  PlannedStmt* planned = pg::call(plan);
+  const session::Inside inside(&verdict);
+  session::begin_planning();
+  rewrite::TableFunctionInliner inliner(parameters);
+  if (verdict.needs(session::kBeforePlanning)) session::prepare_for_planning(*guard, query, verdict, inliner);
+  PlannedStmt* plan = nullptr;
+  session::call_with_discretion(*guard, verdict, [&] {
+    const int level = statement.settings_level = neighbour_may_follow_hints(text) ? NewGUCNestLevel() : 0;
+    plan = next_planner(query, text, inliner.adjusted(options), parameters);
+    if (level != 0) AtEOXact_GUC(true, level);
+  });
+  limits::check_no_allocation_failed(*guard);
+  inliner.add_dependencies(plan);
+  session::judge_foreign_tables(*guard, plan, verdict);
+
   // Running out of memory inside LLVM would end the session.
-  if (!guard->policy->observe) planned->jitFlags = PGJIT_NONE;
-  write_stamp(planned, verdict);
-  return planned;
+  if (guard->intervenes()) plan->jitFlags = PGJIT_NONE;
+  if (session::current.plans.are_shared) session::tie_to_user(plan, text, true);
+  if (statement.folded_a_call && session::calls.are_privileged()) session::tie_to_privileged_call(plan);
+  session::keep_verdict(*guard, std::move(verdict), plan);
+  return plan;
 }
 
 // Apart from its hook, so that other roles do not pay for the closure.
-[[gnu::noinline]] PlannedStmt* enter_plan_guarded(Query* query, const char* text, int options,
-                                                  ParamListInfo parameters) {
-  return pg::enter([&] { return plan_guarded(query, text, options, parameters); });
+[[gnu::noinline]] PlannedStmt* enter_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  return pg::enter([&] { return plan_as_needed(query, text, options, parameters); });
 }
 
 PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  return (policy::plainly_unguarded() ? next_planner : enter_plan_guarded)(query, text, options, parameters);
+  const bool is_none_of_ours = session::plainly_unguarded() && !session::current.plans.are_shared;
+  return (is_none_of_ours ? next_planner : enter_plan)(query, text, options, parameters);
+}
+
+// The planner comes here for every query, while a neighbour's changes are in force.
+void on_upper_paths(PlannerInfo* planner, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
+  if (statement.settings_level != 0) pg::enter(judge_neighbours_settings);
+  if (next_paths_hook != nullptr) next_paths_hook(planner, stage, input, output, extra);
 }
 
 }  // namespace
 
+void judge_neighbours_settings() {
+  const int level = std::exchange(statement.settings_level, 0);
+  const session::GuardPtr guard = session::current.guard;
+  const pg::ScratchMemory scratch;
+  rules::Violations violations;
+  for (const config_generic* setting : pg::all_settings()) {
+    if (setting->stack == nullptr || setting->stack->nest_level < level) continue;
+    auto violation = rules::judge_setting_change(guard->policy(), policy::ascii_lower(setting->name), false);
+    if (violation && !analysis::built_in::is_planner_setting(violation->object))
+      violations.push_back(std::move(*violation));
+  }
+  session::decide(*guard, violations);
+}
+
 void install_planner_hook() {
-  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
-  planner_hook = on_plan;
+  Outermost<planner_hook, next_planner, on_plan, standard_planner>::install();
+  next_paths_hook = std::exchange(create_upper_paths_hook, on_upper_paths);
 }
 
 }  // namespace copilot_guard::hooks

@@ -1,28 +1,37 @@
 // Every statement that is not a plain query.
 #include <algorithm>
 
-#include "events/report.hpp"
-#include "hooks/statement.hpp"
+#include "analysis/statement_parts.hpp"
+#include "hooks/hooks.hpp"
+#include "hooks/outermost.hpp"
+#include "hooks/steps.hpp"
 #include "limits/pins.hpp"
 #include "limits/read_only.hpp"
 #include "limits/result.hpp"
 #include "limits/setting_flags.hpp"
+#include "limits/timeouts.hpp"
 #include "pg/nodes.hpp"
-#include "rules/execute.hpp"
+#include "pg/override.hpp"
+#include "rewrite/statements.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
+#include "session/changes.hpp"
+#include "session/decide.hpp"
+#include "session/examine.hpp"
 
 extern "C" {
+#include "commands/prepare.h"
+#include "rewrite/rewriteHandler.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
-#include "utils/timestamp.h"
 }
 
 namespace copilot_guard::hooks {
 namespace {
 
-using policy::Guard;
-using policy::session;
+using session::current;
+using session::Guard;
+using session::transaction;
 
 ProcessUtility_hook_type next_hook;
 
@@ -46,47 +55,46 @@ struct Utility {
 
 void track_explicit_block(const TransactionStmt* control) {
   if (control->kind == TRANS_STMT_BEGIN || control->kind == TRANS_STMT_START) {
-    current_transaction.explicit_block = true;
+    session::block.is_explicit = true;
   } else if (control->kind == TRANS_STMT_COMMIT || control->kind == TRANS_STMT_ROLLBACK ||
              control->kind == TRANS_STMT_PREPARE) {
-    current_transaction.explicit_block = control->chain;
+    session::block.is_explicit = control->chain;
   }
 }
 
 void run_transaction_control(const Guard& guard, const Utility& utility, const TransactionStmt* control) {
-  std::vector<std::string>& savepoints = current_transaction.savepoints;
+  std::vector<std::string>& savepoints = transaction.savepoints;
   const TransactionStmtKind kind = control->kind;
-  if (!current_transaction.role_taken_here || control->savepoint_name == nullptr) return utility.run();
+  if (!transaction.role_taken_here || control->savepoint_name == nullptr) return utility.run();
   const std::string name = control->savepoint_name;
+  if (kind == TRANS_STMT_SAVEPOINT) {
+    utility.run();
+    return savepoints.push_back(name);
+  }
+  // All that the search passes is dropped, so many savepoints take linear time.
   const auto kept =
       static_cast<std::size_t>(savepoints.rend() - std::find(savepoints.rbegin(), savepoints.rend(), name));
   if (kind == TRANS_STMT_ROLLBACK_TO && kept == 0) {
-    events::report(guard, rules::Violation{rules::Rule::statement_not_allowed, "ROLLBACK TO",
-                                           "savepoint " + rules::in_quotes(name) +
-                                               " was not made under this role; send a single SELECT query"});
+    session::decide(guard, rules::Violation{rules::Rule::statement_not_allowed, "ROLLBACK TO",
+                                            "savepoint " + rules::in_quotes(name) +
+                                                " was not made under this role; send a single SELECT query"});
   }
   utility.run();
-  if (kind == TRANS_STMT_SAVEPOINT) {
-    savepoints.push_back(name);
-  } else {
-    savepoints.resize(kind == TRANS_STMT_RELEASE && kept > 0 ? kept - 1 : kept);
-  }
+  savepoints.resize(kind == TRANS_STMT_RELEASE && kept > 0 ? kept - 1 : kept);
 }
 
 void run_set(const Guard& guard, Utility utility, const VariableSetStmt* set) {
   // RESET ALL has no local form, and would clear the app's own settings.
-  if (set->kind == VAR_RESET_ALL && current_transaction.role_is_local) return;
-  if (set->kind == VAR_RESET_ALL && !guard.policy->observe) limits::keep_pins_from_reset_all(*guard.policy);
+  if (set->kind == VAR_RESET_ALL && transaction.role_is_local) return;
+  if (set->kind == VAR_RESET_ALL && guard.intervenes()) limits::keep_pins_from_reset_all(guard.policy());
   const std::string name = set->name != nullptr ? policy::ascii_lower(set->name) : "";
-  if (rules::is_pinned_setting(*guard.policy, name))
-    events::report(guard, limits::claim_pin(name, in_explicit_transaction()));
-  if (current_transaction.role_is_local) {
-    // The app gets its session back as it was.
-    utility.planned = static_cast<PlannedStmt*>(pg::call([&] { return copyObjectImpl(utility.planned); }));
-    reinterpret_cast<VariableSetStmt*>(utility.planned->utilityStmt)->is_local = true;
-  }
+  if (rules::is_pinned_setting(guard.policy(), name))
+    session::decide(guard, limits::claim_pin(name, session::in_explicit_transaction()));
+  // The app gets its session back as it was.
+  if (transaction.role_is_local) utility.planned = rewrite::as_set_local(utility.planned);
   utility.run();
   limits::remember_pinned_values();
+  limits::restore_timeouts();
 }
 
 void run_counted(const Guard& guard, Utility utility, limits::Ledger& ledger) {
@@ -97,22 +105,21 @@ void run_counted(const Guard& guard, Utility utility, limits::Ledger& ledger) {
 
 // The server first collects the rows of a client's utility statement in a store.
 bool rows_go_to_client(const Utility& utility) {
-  return !session.nested() && ActivePortal != nullptr && utility.destination->mydest == DestTuplestore;
+  return !session::nested() && ActivePortal != nullptr && utility.destination->mydest == DestTuplestore;
 }
 
 void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetch) {
   Portal cursor = GetPortalByName(fetch->portalname);
   limits::Ledger* ledger = limits::ledger_of(cursor);
-  if (cursor != nullptr && (ledger == nullptr || ledger->role != guard.role)) {
-    events::report(guard, limits::cursor_from_before_guard(fetch->portalname));
-  }
+  if (cursor != nullptr) limits::check_cursor_is_open_to_role(guard, cursor);
   if (ledger != nullptr && cursor->holdStore != nullptr &&
-      ledger->held_under_pins != limits::pinned_values_digest(*guard.policy)) {
-    events::report(guard, rules::Violation{rules::Rule::statement_not_allowed, fetch->portalname,
-                                           "cursor " + rules::in_quotes(fetch->portalname) +
-                                               " was filled under other pinned settings; send a SELECT query instead"});
+      ledger->held_under_pins != limits::pinned_values_digest(guard.policy())) {
+    session::decide(guard,
+                    rules::Violation{rules::Rule::statement_not_allowed, fetch->portalname,
+                                     "cursor " + rules::in_quotes(fetch->portalname) +
+                                         " was filled under other pinned settings; send a SELECT query instead"});
   }
-  if (ledger == nullptr || session.nested()) return utility.run();
+  if (ledger == nullptr || session::nested()) return utility.run();
   limits::resume_runtime(*ledger);
   if (rows_go_to_client(utility)) {
     const char* name = pg::call([&] { return MemoryContextStrdup(ActivePortal->portalContext, fetch->portalname); });
@@ -121,28 +128,53 @@ void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetc
   } else {
     utility.run();
   }
-  limits::suspend_runtime(*ledger, GetCurrentTimestamp());
+  limits::suspend_runtime(*ledger, limits::monotonic_now());
 }
 
 bool judge_execute_arguments(const Guard& guard, const Utility& utility) {
-  const Query* arguments = rules::execute_arguments(utility.planned->utilityStmt, utility.text);
+  const Query* arguments = analysis::execute_arguments(utility.planned->utilityStmt, utility.text);
   if (arguments == nullptr) return false;
-  rules::QueryPlace place = current_place();
+  rules::QueryPlace place = session::place();
   place.top_level = false;
-  const rules::Verdict verdict = rules::Judge::of(guard.policy).judge(arguments, place);
-  report_all(guard, verdict.violations);
+  const rules::Verdict verdict = session::judge(guard, arguments, place);
+  session::decide(guard, verdict.violations);
   return verdict.kind == rules::QueryKind::data;
 }
 
-void run_read(const Guard& guard, const Utility& utility) {
+// Where this says no wrongly, the executor hook refuses.
+bool explains_row_security(const Guard& guard, const Node* explain) {
+  const Node* inner = analysis::innermost_statement(explain);
+  if (const auto* execute = NODE_AS(ExecuteStmt, inner)) {
+    return pg::call([&] { return FetchPreparedStatement(execute->name, true)->plansource->dependsOnRLS; });
+  }
+  if (!IsA(inner, Query) || NODE_AS(Query, inner)->commandType != CMD_SELECT) return false;
+  const limits::ReadOnlyScope read_only(guard);
+  const List* rewritten = pg::call([&] { return QueryRewrite(static_cast<Query*>(copyObjectImpl(inner))); });
+  return session::judge_copy(guard, pg::numbered<Query>(rewritten, 1)).needs(rules::kWithholdEstimates);
+}
+
+// Takes the estimates out of an EXPLAIN under row security. Returns whether it still tells numbers of rows.
+bool prepare_explain(const Guard& guard, Utility& utility) {
+  const auto* explain = NODE_AS(ExplainStmt, utility.planned->utilityStmt);
+  if (explain == nullptr) return false;
+  if (analysis::explain_option(explain, "analyze", false)) return true;
+  if (!analysis::explain_option(explain, "costs", true)) return false;
+  if (session::calls.trusted > 0 || !explains_row_security(guard, utility.planned->utilityStmt)) return true;
+  if (guard.intervenes()) utility.planned = rewrite::without_costs(utility.planned);
+  return false;
+}
+
+void run_read(const Guard& guard, Utility utility) {
   const Node* statement = utility.planned->utilityStmt;
   const limits::ReadOnlyScope read_only(guard);
   if (const auto* fetch = NODE_AS(FetchStmt, statement)) return run_fetch(guard, utility, fetch);
-  if (IsA(statement, VariableShowStmt) && !guard.policy->observe &&
+  if (IsA(statement, VariableShowStmt) && guard.intervenes() &&
       pg_strcasecmp(NODE_AS(VariableShowStmt, statement)->name, "all") == 0) {
-    limits::keep_secrets_from_show_all(*guard.policy);
+    limits::keep_secrets_from_show_all(guard.policy());
   }
-  const pg::Override<bool> arguments(execute_arguments_read_data, judge_execute_arguments(guard, utility));
+  if (IsA(statement, CopyStmt)) utility.planned = rewrite::as_copy_of_query(utility.planned);
+  const pg::Override<bool> arguments(session::statement.arguments_read_data, judge_execute_arguments(guard, utility));
+  const pg::Override<bool> explain(session::statement.explain_tells_rows, prepare_explain(guard, utility));
   if (!rows_go_to_client(utility)) return utility.run();
   // This ledger counts the bytes. The rows of EXECUTE are counted by its own portal, which knows the kind of query.
   limits::Ledger& ledger = limits::open_ledger(ActivePortal, guard, rules::QueryKind::catalog);
@@ -150,37 +182,49 @@ void run_read(const Guard& guard, const Utility& utility) {
   run_counted(guard, utility, ledger);
 }
 
+void run_discard(const Guard& guard, const Utility& utility, bool top_level) {
+  if (guard.intervenes()) limits::keep_pins_from_reset_all(guard.policy());
+  if (top_level) limits::check_statement_did_not_write(guard);
+  utility.run();
+  // Dropping the session's temporary tables writes to the catalogs.
+  if (top_level) limits::accept_writes_so_far();
+}
+
+void note_prepared(const char* name) {
+  current.has_prepared_by_sql = true;
+  if (session::calls.are_privileged()) session::calls.prepared_under_trust.emplace_back(name);
+  if (transaction.role_is_local) transaction.prepared_under_local_role.emplace_back(name);
+}
+
 void run_guarded(const Guard& guard, const Utility& utility) {
   const Node* statement = utility.planned->utilityStmt;
-  const rules::QueryPlace place = current_place();
+  const rules::QueryPlace place = session::place();
   const auto* control = NODE_AS(TransactionStmt, statement);
   if (place.top_level && control == nullptr) begin_statement(guard);
-  const auto violation = rules::judge_utility(guard, statement, place);
-  events::report(guard, violation);
+  const rules::GuardedRole role{guard.policy(), guard.actor.role, guard.by_login, guard.role == GetOuterUserId()};
+  const auto violation = rules::judge_utility(role, statement, place);
+  session::decide(guard, violation);
   if (control != nullptr) return run_transaction_control(guard, utility, control);
   if (const auto* set = NODE_AS(VariableSetStmt, statement)) return run_set(guard, utility, set);
   if (violation) {
     // Only observe mode gets here. What DO, CALL and the like run inside is no statement of the client's.
-    const NestedScope nested;
+    const session::Inside inside(nullptr);
     return utility.run();
   }
-  if (IsA(statement, DiscardStmt)) {
-    if (!guard.policy->observe) limits::keep_pins_from_reset_all(*guard.policy);
-    if (place.top_level) limits::check_statement_did_not_write(guard);
-    utility.run();
-    // Dropping the session's temporary tables writes to the catalogs.
-    if (place.top_level) limits::accept_writes_so_far();
-    return;
+  // A cursor over a utility statement keeps its rows in a store, which the executor hook never sees.
+  if (session::calls.are_privileged() && utility.destination->mydest == DestTuplestore && ActivePortal != nullptr &&
+      linitial(ActivePortal->stmts) == utility.planned) {
+    limits::open_ledger(ActivePortal, guard, rules::QueryKind::data);
   }
+  if (IsA(statement, DeallocateStmt) || IsA(statement, DiscardStmt)) current.has_deallocated = true;
+  if (IsA(statement, DiscardStmt)) return run_discard(guard, utility, place.top_level);
   run_read(guard, utility);
-  if (const auto* prepare = NODE_AS(PrepareStmt, statement); prepare != nullptr && place.role_is_local) {
-    current_transaction.prepared_under_local_role.emplace_back(prepare->name);
-  }
+  if (const auto* prepare = NODE_AS(PrepareStmt, statement)) note_prepared(prepare->name);
   if (place.top_level) limits::check_statement_did_not_write(guard);
 }
 
 void after_unguarded_set(bool top_level) {
-  const policy::GuardPtr guard = policy::active_guard();
+  const session::GuardPtr guard = session::active_guard();
   if (!guard) return;
   check_role_was_taken_for_good(*guard);
   // In a pipeline, the failure of a later statement would otherwise undo SET ROLE.
@@ -193,23 +237,22 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree, Pro
   const Utility utility{planned, text, read_only_tree, context, parameters, environment, destination, completion};
   const bool is_set = IsA(planned->utilityStmt, VariableSetStmt);
   if (const auto* control = NODE_AS(TransactionStmt, planned->utilityStmt)) track_explicit_block(control);
-  notice_policy_changes();
-  const bool was_guarded = !policy::plainly_unguarded() && pg::enter([&] {
-    const policy::GuardPtr guard = policy::active_guard();
+  session::notice_changes();
+  const bool was_guarded = !session::plainly_unguarded() && pg::enter([&] {
+    const session::GuardPtr guard = session::active_guard();
     if (guard) run_guarded(*guard, utility);
     return guard != nullptr;
   });
   if (was_guarded) return;
   utility.pass_on();
-  if (is_set && !policy::plainly_unguarded())
+  if (is_set && !session::plainly_unguarded())
     pg::enter([&] { after_unguarded_set(context == PROCESS_UTILITY_TOPLEVEL); });
 }
 
 }  // namespace
 
 void install_utility_hook() {
-  next_hook = ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = on_utility;
+  Outermost<ProcessUtility_hook, next_hook, on_utility, standard_ProcessUtility>::install();
 }
 
 }  // namespace copilot_guard::hooks

@@ -1,17 +1,18 @@
 #include "limits/memory.hpp"
 
+#include <dlfcn.h>
 #include <malloc.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <climits>
 #include <fstream>
+#include <new>
 #include <system_error>
+
+#include "session/decide.hpp"
 
 extern "C" {
 #include "executor/instrument.h"
-#include "utils/guc.h"
 }
 
 namespace copilot_guard::limits {
@@ -19,86 +20,114 @@ namespace {
 
 constexpr std::int64_t kMegabyte = 1024 * 1024;
 
-struct ProcessMemory {
-  std::int64_t peak = 0;
-  std::int64_t mapped = 0;
+session::MemoryLimit& memory = session::current.memory;
+
+struct Mapped {
+  std::int64_t all = 0;
   std::int64_t data = 0;
 };
 
-ProcessMemory measure() {
-  ProcessMemory memory;
-  std::ifstream status("/proc/self/status");
-  for (std::string line; memory.data == 0 && std::getline(status, line);) {
-    const auto read = [&](std::string_view name, std::int64_t& bytes) {
-      if (line.starts_with(name)) bytes = std::stoll(line.substr(name.size())) * 1024;
-    };
-    read("VmPeak:", memory.peak);
-    read("VmSize:", memory.mapped);
-    read("VmData:", memory.data);
-  }
-  return memory;
+Mapped mapped_bytes() {
+  std::array<std::int64_t, 6> pages{};
+  std::ifstream figures("/proc/self/statm");
+  for (std::int64_t& figure : pages) figures >> figure;
+  return {pages[0] * getpagesize(), pages[5] * getpagesize()};
 }
 
-ProcessMemory at_entry;
-std::int64_t observed_peak = 0;
-std::int64_t observed_temp_blocks = 0;
-
-std::optional<rlimit> unguarded_limit;
-std::optional<rlimit> guarded_limit;
-bool lifted = false;
+std::int64_t peak_mapped_bytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmPeak:")) return std::stoll(line.substr(line.find(':') + 1)) * 1024;
+  }
+  return 0;
+}
 
 void apply(const rlimit& limit) {
   if (setrlimit(RLIMIT_DATA, &limit) != 0) throw std::system_error(errno, std::generic_category(), "setrlimit");
 }
 
+template <typename Result>
+Result noting_failure(Result result) {
+  if (result == nullptr && memory.guarded) session::exchange.allocation_failed = true;
+  return result;
+}
+
+void watch_allocators() {
+  if (std::get_new_handler() == nullptr) {
+    std::set_new_handler([] {
+      noting_failure<void*>(nullptr);
+      throw std::bad_alloc();
+    });
+  }
+  static void (*release)(void*);
+  static void* (*allocate)(std::size_t);
+  static void* (*resize)(void*, std::size_t);
+  static char* (*duplicate)(const char*);
+  using Get = int(decltype(&release), decltype(&allocate), decltype(&resize), decltype(&duplicate));
+  using Set = int(decltype(release), decltype(allocate), decltype(resize), decltype(duplicate));
+  auto* get = reinterpret_cast<Get*>(dlsym(RTLD_DEFAULT, "xmlMemGet"));
+  auto* set = reinterpret_cast<Set*>(dlsym(RTLD_DEFAULT, "xmlMemSetup"));
+  if (get == nullptr || set == nullptr || get(&release, &allocate, &resize, &duplicate) != 0) return;
+  set(
+      release, [](std::size_t size) { return noting_failure(allocate(size)); },
+      [](void* block, std::size_t size) { return size == 0 ? resize(block, 0) : noting_failure(resize(block, size)); },
+      [](const char* text) { return noting_failure(duplicate(text)); });
+}
+
 }  // namespace
 
-void limit_memory(const policy::Policy* policy, bool entering) {
-  if (std::exchange(guarded_limit, std::nullopt)) apply(*unguarded_limit);
-  lifted = false;
-  if (policy == nullptr) return;
-  const ProcessMemory now = measure();
-  if (entering) at_entry = now;
-  observed_peak = now.peak;
-  observed_temp_blocks = pgBufferUsage.temp_blks_written;
-  if (policy->observe || !policy->max_memory_mb) return;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_DATA, &limit) != 0) throw std::system_error(errno, std::generic_category(), "getrlimit");
-  unguarded_limit = limit;
-  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, at_entry.data + *policy->max_memory_mb * kMegabyte);
+void limit_memory(const session::Guard* guard, bool entering) {
+  if (std::exchange(memory.guarded, std::nullopt)) apply(memory.unguarded);
+  memory.lifted = false;
+  if (guard == nullptr) return;
+  if (entering) memory.data_at_entry = mapped_bytes().data;
+  if (!guard->intervenes()) {
+    memory.observed_peak = peak_mapped_bytes();
+    memory.observed_temp_blocks = pgBufferUsage.temp_blks_written;
+    return;
+  }
+  const policy::Limit& megabytes = guard->policy().max_memory_mb;
+  if (!megabytes) return;
+  if (!std::exchange(memory.watches_allocators, true)) watch_allocators();
+  if (getrlimit(RLIMIT_DATA, &memory.unguarded) != 0)
+    throw std::system_error(errno, std::generic_category(), "getrlimit");
+  rlimit limit = memory.unguarded;
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, memory.data_at_entry + *megabytes * kMegabyte);
   apply(limit);
-  guarded_limit = limit;
-}
-
-bool lift_memory_limit() noexcept {
-  if (!guarded_limit) return false;
-  lifted = setrlimit(RLIMIT_DATA, &*unguarded_limit) == 0;
-  return true;
-}
-
-void restore_memory_limit() noexcept {
-  if (!lifted) return;
-  // What the failed statement freed would otherwise still count against the next one.
-  malloc_trim(0);
-  lifted = setrlimit(RLIMIT_DATA, &*guarded_limit) != 0;
-  // A leftover ENOMEM would make the next error look like this one.
+  memory.guarded = limit;
   errno = 0;
 }
 
-int temp_file_limit_under(const policy::Policy& policy) {
-  if (policy.observe || !policy.max_temp_mb) return temp_file_limit;
-  return static_cast<int>(
-      std::min<std::int64_t>(*policy.max_temp_mb * 1024, temp_file_limit < 0 ? INT_MAX : temp_file_limit));
+bool lift_memory_limit() noexcept {
+  if (!memory.guarded) return false;
+  memory.lifted = setrlimit(RLIMIT_DATA, &memory.unguarded) == 0;
+  return true;
+}
+
+void internal::lower_memory_limit() noexcept {
+  // What the failed statement freed would otherwise still count against the next one.
+  malloc_trim(0);
+  memory.lifted = setrlimit(RLIMIT_DATA, &*memory.guarded) != 0;
+  errno = 0;
+  session::exchange.allocation_failed = false;
+}
+
+void internal::refuse_failed_allocation(const session::Guard& guard) {
+  lift_memory_limit();
+  session::exchange.allocation_failed = false;
+  errno = 0;
+  session::decide(guard, memory_violation(guard.policy()));
 }
 
 std::optional<rules::Violation> observe_memory(const policy::Policy& policy) {
   const std::int64_t blocks = pgBufferUsage.temp_blks_written;
-  const std::int64_t temp_bytes = (blocks - std::exchange(observed_temp_blocks, blocks)) * BLCKSZ;
+  const std::int64_t temp_bytes = (blocks - std::exchange(memory.observed_temp_blocks, blocks)) * BLCKSZ;
   if (policy.max_memory_mb) {
     // The kernel keeps only the peak of all mappings, so only a new peak can be seen.
-    const ProcessMemory now = measure();
-    const std::int64_t peak_data = now.peak - (now.mapped - now.data) - at_entry.data;
-    const bool new_peak = now.peak > std::exchange(observed_peak, now.peak);
+    const std::int64_t peak = peak_mapped_bytes();
+    const Mapped now = mapped_bytes();
+    const std::int64_t peak_data = peak - (now.all - now.data) - memory.data_at_entry;
+    const bool new_peak = peak > std::exchange(memory.observed_peak, peak);
     if (new_peak && peak_data > *policy.max_memory_mb * kMegabyte) return memory_violation(policy);
   }
   if (policy.max_temp_mb && temp_bytes > *policy.max_temp_mb * kMegabyte) return temp_violation(policy);

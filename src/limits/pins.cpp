@@ -1,16 +1,13 @@
 #include "limits/pins.hpp"
 
-#include <map>
-
 #include "pg/settings.hpp"
+#include "policy/labels.hpp"
 #include "rules/settings.hpp"
 
 namespace copilot_guard::limits {
 namespace {
 
-// The pins of this transaction, with their values once known.
-std::map<std::string, std::optional<std::string>> pins;
-bool disturbed = false;
+using session::transaction;
 
 // At start-up, or by the app before it took the guarded role.
 bool was_set_before(const std::string& name) {
@@ -23,42 +20,39 @@ bool was_set_before(const std::string& name) {
 }  // namespace
 
 std::optional<rules::Violation> claim_pin(const std::string& name, bool in_explicit_transaction) {
-  auto violation = rules::judge_pin(name, pins.contains(name) || was_set_before(name), in_explicit_transaction);
-  if (!violation) pins.emplace(name, std::nullopt);
+  auto violation =
+      rules::judge_pin(name, transaction.pins.contains(name) || was_set_before(name), in_explicit_transaction);
+  transaction.is_more_than_writes = true;
+  if (!violation) transaction.pins.emplace(name, std::nullopt);
   return violation;
 }
 
 void remember_pinned_values() {
-  for (auto& [name, value] : pins) {
+  for (auto& [name, value] : transaction.pins) {
     if (!value) value = pg::setting_value(name.c_str());
   }
 }
 
 void note_subtransaction_abort() {
-  disturbed = !pins.empty();
+  transaction.pins_disturbed = !transaction.pins.empty();
 }
 
 void restore_pinned_values() {
-  if (!disturbed) return;
-  for (const auto& pin : pins) {
+  if (!transaction.pins_disturbed) return;
+  for (const auto& pin : transaction.pins) {
     if (!pin.second) continue;
     pg::call([&] {
       set_config_option(pin.first.c_str(), pin.second->c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
                         false);
     });
   }
-  disturbed = false;
+  transaction.pins_disturbed = false;
 }
 
 std::size_t pinned_values_digest(const policy::Policy& policy) {
-  std::string values = pg::setting_value(rules::kEndUserSetting);
+  std::string values = pg::setting_value(policy::kEndUserSetting);
   for (const std::string& name : policy.pinned_settings) values += '\0' + pg::setting_value(name.c_str());
   return std::hash<std::string>()(values);
-}
-
-void release_pins() {
-  if (!pins.empty()) pins.clear();
-  disturbed = false;
 }
 
 }  // namespace copilot_guard::limits

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "policy/session.hpp"
+#include "session/state.hpp"
 
 namespace copilot_guard::limits {
 
@@ -17,8 +17,6 @@ void remember_pinned_values();
 // A rollback to a savepoint undoes SET LOCAL. The first notes one; the second puts the values back.
 void note_subtransaction_abort();
 void restore_pinned_values();
-
-void release_pins();
 
 // Stands for the present values of all the role's pinned settings.
 std::size_t pinned_values_digest(const policy::Policy& policy);

@@ -5,6 +5,7 @@
 #include "events/record.hpp"
 #include "limits/bucket_set.hpp"
 #include "pg/shared_memory.hpp"
+#include "session/decide.hpp"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -53,7 +54,7 @@ void attach(void* block, bool fresh) {
 
 class Bucket {
  public:
-  [[gnu::always_inline]] Bucket(const policy::Guard& guard, Budget budget, std::int64_t size)
+  [[gnu::always_inline]] Bucket(const session::Guard& guard, Budget budget, std::int64_t size)
       : rate_{size, budget == Budget::rows ? kHour : kMinute} {
     const bool whole_role =
         budget == Budget::role_queries || budget == Budget::role_catalog_queries || budget == Budget::llm_calls;
@@ -72,7 +73,7 @@ class Bucket {
   }
 
   // Returns 0, or the milliseconds to wait.
-  [[gnu::always_inline]] std::int64_t take(TimestampTz now, std::int64_t wanted = 1) {
+  [[gnu::always_inline]] std::int64_t take(Instant now, std::int64_t wanted = 1) {
     SpinLockAcquire(&set_->lock);
     const Nanoseconds wait = set_->buckets.take(key_, rate_, now * 1000, wanted);
     SpinLockRelease(&set_->lock);
@@ -97,47 +98,51 @@ class Bucket {
       "the limit of " + std::to_string(size) + " " + unit + " is used up; retry in " + std::to_string(wait) + " ms"};
 }
 
+[[gnu::cold]] void refuse_query(const session::Guard& guard, const char* key, std::int64_t size, bool catalog,
+                                std::int64_t wait) {
+  session::decide(
+      guard, used_up(Rule::rate_limit, key, size, catalog ? "catalog queries per minute" : "queries per minute", wait));
+}
+
 }  // namespace
 
 void reserve_rate_tables() {
   pg::reserve_shared_memory("copilot_guard rates", sizeof(RateTables), attach);
 }
 
-std::optional<Violation> charge_query(const policy::Guard& guard, rules::QueryKind kind, TimestampTz now) {
-  if (kind == rules::QueryKind::bookkeeping) return std::nullopt;
+void charge_query(const session::Guard& guard, rules::QueryKind kind, Instant now) {
+  if (kind == rules::QueryKind::bookkeeping) return;
   const bool catalog = kind == rules::QueryKind::catalog;
   const std::int64_t factor = catalog ? kCatalogBudgetFactor : 1;
-  const char* unit = catalog ? "catalog queries per minute" : "queries per minute";
 
   std::optional<Bucket> own;
-  if (const policy::Limit& limit = guard.policy->queries_per_minute) {
+  if (const policy::Limit& limit = guard.policy().queries_per_minute) {
     own.emplace(guard, catalog ? Budget::catalog_queries : Budget::queries, *limit * factor);
     if (const auto wait = own->take(now))
-      return used_up(Rule::rate_limit, "queries_per_minute", *limit * factor, unit, wait);
+      return refuse_query(guard, "queries_per_minute", *limit * factor, catalog, wait);
   }
-  if (const policy::Limit& limit = guard.policy->role_queries_per_minute) {
+  if (const policy::Limit& limit = guard.policy().role_queries_per_minute) {
     Bucket shared(guard, catalog ? Budget::role_catalog_queries : Budget::role_queries, *limit * factor);
     if (const auto wait = shared.take(now)) {
       if (own) own->give_back();
-      return used_up(Rule::rate_limit, "role_queries_per_minute", *limit * factor, unit, wait);
+      refuse_query(guard, "role_queries_per_minute", *limit * factor, catalog, wait);
     }
   }
-  return std::nullopt;
 }
 
-std::optional<Violation> charge_row(const policy::Guard& guard, TimestampTz now) {
-  const std::int64_t size = guard.policy->rows_per_hour.value();
+std::optional<Violation> charge_row(const session::Guard& guard, Instant now) {
+  const std::int64_t size = guard.policy().rows_per_hour.value();
   // The size of the refused result is not known, so the wait is for one that fills the row cap.
-  const auto wait = Bucket(guard, Budget::rows, size).take(now, guard.policy->max_rows.value_or(size));
+  const auto wait = Bucket(guard, Budget::rows, size).take(now, guard.policy().max_rows.value_or(size));
   if (wait == 0) return std::nullopt;
   Violation violation = used_up(Rule::row_budget, "rows_per_hour", size, "rows per hour", wait);
   violation.message += ", or aggregate to fewer rows";
   return violation;
 }
 
-std::int64_t charge_app_action(const policy::Guard& guard, AppAction action, TimestampTz now) {
+std::int64_t charge_app_action(const session::Guard& guard, AppAction action, Instant now) {
   const bool question = action == AppAction::question;
-  const policy::Limit& limit = question ? guard.policy->questions_per_minute : guard.policy->llm_calls_per_minute;
+  const policy::Limit& limit = question ? guard.policy().questions_per_minute : guard.policy().llm_calls_per_minute;
   return limit ? Bucket(guard, question ? Budget::questions : Budget::llm_calls, *limit).take(now) : 0;
 }
 

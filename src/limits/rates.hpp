@@ -3,12 +3,7 @@
 
 #include <optional>
 
-#include "policy/session.hpp"
-#include "rules/judge.hpp"
-
-extern "C" {
-#include "datatype/timestamp.h"
-}
+#include "limits/clock.hpp"
 
 namespace copilot_guard::limits {
 
@@ -16,12 +11,12 @@ namespace copilot_guard::limits {
 void reserve_rate_tables();
 
 // Each takes one token, or takes none and says when to retry.
-std::optional<rules::Violation> charge_query(const policy::Guard& guard, rules::QueryKind kind, TimestampTz now);
-std::optional<rules::Violation> charge_row(const policy::Guard& guard, TimestampTz now);
+void charge_query(const session::Guard& guard, rules::QueryKind kind, Instant now);
+std::optional<rules::Violation> charge_row(const session::Guard& guard, Instant now);
 
 enum class AppAction { question, llm_call };
 
 // Returns 0 if the action is admitted, else the milliseconds until it will be.
-std::int64_t charge_app_action(const policy::Guard& guard, AppAction action, TimestampTz now);
+std::int64_t charge_app_action(const session::Guard& guard, AppAction action, Instant now);
 
 }  // namespace copilot_guard::limits

@@ -1,8 +1,7 @@
 // The row cap, the row budget, max_result_bytes and canaries: what is counted where rows leave the server.
 #pragma once
 
-#include "policy/session.hpp"
-#include "rules/judge.hpp"
+#include "limits/clock.hpp"
 
 extern "C" {
 #include "tcop/dest.h"
@@ -16,7 +15,9 @@ struct Ledger {
   MemoryContextCallback anchor;
   Oid role;
   rules::QueryKind kind;
+  bool opened_with_privilege;  // by a function that may read more than the role
   bool row_cap_reported;
+  bool stops_at_row_cap;
   bool row_budget_reported;
   bool bytes_reported;
   std::int64_t rows;
@@ -27,27 +28,29 @@ struct Ledger {
   const char* fetches_from;     // for the portal of a FETCH, the cursor whose bytes it sends
 };
 
-Ledger& open_ledger(Portal portal, const policy::Guard& guard, rules::QueryKind kind);
+Ledger& open_ledger(Portal portal, const session::Guard& guard, rules::QueryKind kind);
 
 // Null for a portal that was opened before the guard.
 Ledger* ledger_of(Portal portal);
 
-policy::Limit row_cap(const policy::Policy& policy, rules::QueryKind kind);
+// Refuses a cursor that the role could not have opened itself.
+void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor);
 
 // Call it before and after a portal is run, so that its time adds up over fetches.
 void resume_runtime(const Ledger& ledger);
-void suspend_runtime(Ledger& ledger, TimestampTz now);
+void suspend_runtime(Ledger& ledger, Instant now);
 
 // Counts a row of this size that the portal is about to send.
-void count_sent_bytes(const policy::Guard& guard, Portal portal, std::size_t bytes);
+void count_sent_bytes(const session::Guard& guard, Portal portal, std::size_t bytes);
 
 rules::Violation canary_violation(const char* where);
-rules::Violation cursor_from_before_guard(const char* name);
 
 // Passes rows on to another receiver for as long as the limits allow.
 class CountingReceiver : public DestReceiver {
  public:
-  CountingReceiver(DestReceiver* next, const policy::Guard& guard, Ledger& ledger);
+  CountingReceiver(DestReceiver* next, const session::Guard& guard, Ledger& ledger);
+
+  std::int64_t cap() const { return cap_; }
 
  private:
   static bool receive(TupleTableSlot* row, DestReceiver* receiver);
@@ -56,11 +59,12 @@ class CountingReceiver : public DestReceiver {
   void look_for_canaries(TupleTableSlot* row);
 
   DestReceiver* next_;
-  const policy::Guard& guard_;
+  const session::Guard& guard_;
   Ledger& ledger_;
   std::int64_t cap_;
   bool charges_rows_;
   bool only_counts_;
+  std::vector<FmgrInfo> output_functions_;  // by column, once a row has been searched for canaries
 };
 
 }  // namespace copilot_guard::limits

@@ -1,100 +1,144 @@
 #include "limits/runtime.hpp"
 
 #include <algorithm>
-#include <atomic>
+#include <csignal>
+#include <system_error>
+
+#include "limits/forced_exit.hpp"
 
 extern "C" {
-#include "access/xact.h"
+#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 }
 
 namespace copilot_guard::limits {
 namespace {
 
-// Keeps a tiny limit from waking an idle backend all the time.
+// Keeps a tiny limit from waking an idle backend all the time, and is the pause between two cancels.
 constexpr std::int64_t kShortestRest = 20'000;
+// The grace is two seconds. It is counted in cancels, so that a backend that got no processor is not ended for it.
+constexpr int kCancelsBeforeEnding = 100;
+constexpr int kCancelsBeforeForcing = kCancelsBeforeEnding + 5;
 
-std::optional<TimeoutId> timer;
+session::Deadline& deadline = session::current.deadline;
 
-// Shared with the signal handler.
-std::atomic<std::int64_t> limit;  // 0 when off
-std::atomic<bool> cancels;
-std::atomic<TimestampTz> guarded_since;
-std::atomic<std::int64_t> carried;
-std::atomic<TimestampTz> carried_into;
-std::atomic<bool> expired;
-
-TimestampTz counted_from() {
+// The server stamps a message by the wall clock, which may have been set since the timer last looked: before the
+// message came, or after. Of the two readings, the later one that is possible counts.
+Instant message_began(Instant now) {
   const TimestampTz message = GetCurrentStatementStartTimestamp();
-  return std::max(message, guarded_since.load()) - (carried_into == message ? carried.load() : 0);
+  if (message == deadline.message_seen) return deadline.message_began;
+  const Instant set_after = message - deadline.wall_clock_ahead;
+  if (set_after <= now && set_after > now - 1000) return set_after;
+  const Instant set_before = std::min(now, message - (GetCurrentTimestamp() - now));
+  const Instant earliest = deadline.last_look;
+  if (set_after > now) return std::max(set_before, earliest);
+  return set_before == now && set_after >= earliest ? set_after : std::max({set_before, set_after, earliest});
+}
+
+Instant counted_from(Instant now) {
+  const bool is_carried = deadline.carried_into == GetCurrentStatementStartTimestamp();
+  return std::max(message_began(now), deadline.guarded_since.load()) - (is_carried ? deadline.carried.load() : 0);
+}
+
+void look_at_clocks(Instant now) {
+  deadline.message_began = message_began(now);
+  deadline.message_seen = GetCurrentStatementStartTimestamp();
+  deadline.wall_clock_ahead = GetCurrentTimestamp() - now;
+  deadline.last_look = now;
 }
 
 bool is_busy() {
-  return debug_query_string != nullptr || policy::session.nested() || MyProc->waitLock != nullptr;
+  return debug_query_string != nullptr || session::nested() || (MyProc != nullptr && MyProc->waitLock != nullptr);
 }
 
-// Runs in a signal handler.
-void on_timer() {
-  const TimestampTz now = GetCurrentTimestamp();
-  TimestampTz next = now + std::max(limit.load(), kShortestRest);
-  if (is_busy()) {
-    next = counted_from() + limit;
-    if (now >= next) {
-      expired = true;
-      // It comes again, as a function can catch a cancel.
-      next = now + kShortestRest;
-      if (cancels) {
-        QueryCancelPending = 1;
-        InterruptPending = 1;
-        SetLatch(MyLatch);
-      } else {
-        next += limit;
-      }
-    }
+void arm(Instant when) {
+  deadline.armed_for = when;
+  const itimerspec once{{}, {when / 1'000'000, when % 1'000'000 * 1000}};
+  timer_settime(*deadline.timer, TIMER_ABSTIME, &once, nullptr);
+}
+
+// A function can catch a cancel, so they keep coming.
+void stop_statement(void* interrupted) {
+  const int sent = ++deadline.cancels_sent;
+  QueryCancelPending = 1;
+  if (sent > kCancelsBeforeEnding) {
+    deadline.ends_session = true;
+    ProcDiePending = 1;
   }
-  enable_timeout_at(*timer, next);
+  InterruptPending = 1;
+  SetLatch(MyLatch);
+  if (sent > kCancelsBeforeForcing) exit_now_if_safe(interrupted);
 }
 
-[[gnu::noinline]] void arm() {
-  pg::call([] {
-    if (!timer) timer = RegisterTimeout(USER_TIMEOUT, on_timer);
-    enable_timeout_at(*timer, counted_from() + limit);
-  });
+void on_timer(int /*signal*/, siginfo_t* /*info*/, void* interrupted) {
+  deadline.armed_for = 0;
+  const std::int64_t limit = deadline.limit;
+  if (limit == 0 || proc_exit_inprogress) return;
+  const int saved_errno = errno;
+  const Instant now = monotonic_now();
+  if (deadline.message_seen != GetCurrentStatementStartTimestamp()) deadline.cancels_sent = 0;
+  look_at_clocks(now);
+  const Instant due = is_busy() ? counted_from(now) + limit : now + std::max(limit, kShortestRest);
+  if (now < due) {
+    arm(due);
+  } else {
+    deadline.expired = true;
+    arm(now + kShortestRest + (deadline.cancels ? 0 : limit));
+    if (deadline.cancels) stop_statement(interrupted);
+  }
+  errno = saved_errno;
+}
+
+// The server's own timers go by the wall clock, and it stops them all after an error.
+void create_timer() {
+  prepare_forced_exit();
+  struct sigaction action {};
+  action.sa_sigaction = on_timer;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGRTMIN + 7;
+  timer_t timer{};
+  if (sigaction(event.sigev_signo, &action, nullptr) != 0 || timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) {
+    throw std::system_error(errno, std::generic_category(), "timer_create");
+  }
+  deadline.timer = timer;
+}
+
+void arm_unless_sooner(Instant now) {
+  const Instant due = counted_from(now) + deadline.limit;
+  if (const Instant armed_for = deadline.armed_for; armed_for == 0 || armed_for > due) arm(std::max(due, now));
 }
 
 }  // namespace
 
-void watch_runtime(const policy::Policy* policy, bool entering) {
-  if (timer) pg::call([] { disable_timeout(*timer, false); });
-  limit = policy != nullptr ? policy->max_runtime_ms.value_or(0) * 1000 : 0;
-  cancels = policy != nullptr && !policy->observe;
-  if (entering) {
-    guarded_since = GetCurrentTimestamp();
-    expired = false;
+void watch_runtime(const session::Guard* guard, bool entering) {
+  deadline.limit = 0;
+  if (guard == nullptr || !guard->policy().max_runtime_ms) return;
+  if (!deadline.timer) create_timer();
+  const Instant now = monotonic_now();
+  if (entering || deadline.armed_for == 0) {
+    deadline.guarded_since = now;
+    deadline.expired = false;
+    look_at_clocks(now);
   }
-  if (limit > 0) arm();
-}
-
-void keep_watching_runtime() {
-  if (limit > 0 && timer && !get_timeout_active(*timer)) arm();
+  deadline.cancels = guard->intervenes();
+  deadline.limit = *guard->policy().max_runtime_ms * 1000;
+  arm_unless_sooner(now);
 }
 
 void carry_runtime(std::int64_t microseconds) {
-  carried = microseconds;
-  carried_into = GetCurrentStatementStartTimestamp();
-  if (limit > 0 && timer && get_timeout_finish_time(*timer) > counted_from() + limit) arm();
+  deadline.carried.store(microseconds, std::memory_order_relaxed);
+  deadline.carried_into.store(GetCurrentStatementStartTimestamp(), std::memory_order_release);
+  // The timer is never armed later than a whole limit after this message came, and a little lateness does no harm.
+  if (microseconds > kShortestRest / 10 && deadline.limit > 0) arm_unless_sooner(monotonic_now());
 }
 
-std::int64_t runtime_used(TimestampTz now) {
-  return now - counted_from();
-}
-
-bool take_runtime_expiry() {
-  return expired && expired.exchange(false);
+std::int64_t runtime_used(Instant now) {
+  return now - counted_from(now);
 }
 
 rules::Violation timeout_violation(const policy::Policy& policy) {

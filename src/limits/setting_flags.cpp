@@ -2,13 +2,15 @@
 
 #include "pg/catalog.hpp"
 #include "pg/settings.hpp"
+#include "policy/labels.hpp"
 #include "rules/settings.hpp"
+#include "session/state.hpp"
 
 namespace copilot_guard::limits {
 namespace {
 
 // By name, because loading a library replaces the record of a setting that was only a placeholder.
-std::vector<std::pair<std::string, int>> added_flags;
+auto& added_flags = session::current.added_setting_flags;
 
 void add_flag(config_generic* setting, int flag) {
   if (setting == nullptr || (setting->flags & flag) != 0) return;
@@ -19,7 +21,7 @@ void add_flag(config_generic* setting, int flag) {
 }  // namespace
 
 void keep_pins_from_reset_all(const policy::Policy& policy) {
-  add_flag(pg::find_setting(rules::kEndUserSetting), GUC_NO_RESET_ALL);
+  add_flag(pg::find_setting(policy::kEndUserSetting), GUC_NO_RESET_ALL);
   for (const std::string& name : policy.pinned_settings) add_flag(pg::find_setting(name.c_str()), GUC_NO_RESET_ALL);
 }
 

@@ -28,6 +28,9 @@ class Error : public std::runtime_error {
   std::string detail;
 };
 
+// The server notes it in each error that pg::enter raises.
+inline constexpr const char* kFileOfOwnErrors = "boundary.cpp";
+
 namespace internal {
 using Thunk = void (*)(void*);
 void trap_server_errors(Thunk thunk, void* closure);

@@ -6,12 +6,15 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
@@ -19,6 +22,7 @@ extern "C" {
 #include "commands/proclang.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -68,6 +72,12 @@ std::vector<Oid> aggregate_steps(Oid aggregate) {
   return steps;
 }
 
+// Null for a plain default, which cannot name a column.
+const char* generation_text(const CatalogRow& row) {
+  const char* text = row.text(Anum_pg_attrdef_adbin);
+  return text != nullptr && strstr(text, "{VAR ") != nullptr ? text : nullptr;
+}
+
 }  // namespace
 
 bool is_built_in(Oid object) {
@@ -78,12 +88,19 @@ std::optional<RelationFacts> relation_facts(Oid relation) {
   const ScratchMemory scratch;
   const auto* form = cached_form<Form_pg_class>(RELOID, relation);
   if (form == nullptr) return std::nullopt;
-  RelationFacts facts{form->relnamespace, schema_name(form->relnamespace), NameStr(form->relname), form->relkind, {}};
+  RelationFacts facts{form->relnamespace,
+                      schema_name(form->relnamespace),
+                      NameStr(form->relname),
+                      form->relkind,
+                      form->relhassubclass,
+                      form->relrowsecurity,
+                      {}};
   facts.columns.resize(form->relnatts);
   for (AttrNumber number = 1; number <= form->relnatts; ++number) {
     const auto* column = cached_form<Form_pg_attribute>(ATTNUM, relation, Int16GetDatum(number));
     if (column != nullptr && !column->attisdropped) {
-      facts.columns[number - 1] = {NameStr(column->attname), column->attgenerated != 0};
+      facts.columns[number - 1] = {NameStr(column->attname), column->atttypid, column->atttypmod,
+                                   column->attgenerated != 0, column->attgenerated == 'v'};
     }
   }
   return facts;
@@ -95,9 +112,11 @@ std::optional<FunctionFacts> function_facts(Oid function) {
   if (form == nullptr) return std::nullopt;
   const auto* language = cached_form<Form_pg_language>(LANGOID, form->prolang);
   FunctionFacts facts;
+  facts.schema_oid = form->pronamespace;
   facts.schema = schema_name(form->pronamespace);
   facts.name = NameStr(form->proname);
   facts.language = form->prolang;
+  facts.is_compiled = form->prolang == ClanguageId || form->prolang == INTERNALlanguageId;
   facts.trusted_language = language != nullptr && language->lanpltrusted;
   facts.is_volatile = form->provolatile == PROVOLATILE_VOLATILE;
   facts.is_immutable = form->provolatile == PROVOLATILE_IMMUTABLE;
@@ -122,11 +141,53 @@ std::vector<Oid> parents_of(Oid relation) {
   return parents;
 }
 
-std::vector<Oid> children_of(Oid relation) {
-  std::vector<Oid> children;
-  scan_catalog(InheritsRelationId, InheritsParentIndexId, {{Anum_pg_inherits_inhparent, F_OIDEQ, relation}},
-               [&](const CatalogRow& row) { children.push_back(row.form<Form_pg_inherits>()->inhrelid); });
-  return children;
+std::vector<Oid> relations_with_several_parents() {
+  std::vector<Oid> relations;
+  scan_catalog(InheritsRelationId, InvalidOid, {{Anum_pg_inherits_inhseqno, F_INT4GT, Int32GetDatum(1)}},
+               [&](const CatalogRow& row) { relations.push_back(row.form<Form_pg_inherits>()->inhrelid); });
+  return relations;
+}
+
+std::vector<Oid> relations_with_generated_columns() {
+  std::vector<Oid> relations;
+  scan_catalog(AttrDefaultRelationId, InvalidOid, {}, [&](const CatalogRow& row) {
+    if (generation_text(row) != nullptr) relations.push_back(row.form<Form_pg_attrdef>()->adrelid);
+  });
+  return relations;
+}
+
+std::vector<Oid> relations_in_schema(Oid schema) {
+  std::vector<Oid> relations;
+  scan_catalog(DependRelationId, DependReferenceIndexId,
+               {{Anum_pg_depend_refclassid, F_OIDEQ, NamespaceRelationId}, {Anum_pg_depend_refobjid, F_OIDEQ, schema}},
+               [&](const CatalogRow& row) {
+                 if (row.form<Form_pg_depend>()->classid == RelationRelationId)
+                   relations.push_back(row.form<Form_pg_depend>()->objid);
+               });
+  return relations;
+}
+
+std::string generation_digest(Oid table) {
+  std::string digest;
+  scan_catalog(AttrDefaultRelationId, AttrDefaultIndexId, {{Anum_pg_attrdef_adrelid, F_OIDEQ, table}},
+               [&](const CatalogRow& row) {
+                 const char* text = generation_text(row);
+                 if (text != nullptr) digest += std::to_string(row.form<Form_pg_attrdef>()->adnum) + text;
+               });
+  return digest;
+}
+
+Oid relation_named(const std::string& schema, const std::string& name) {
+  if (schema.size() >= NAMEDATALEN || name.size() >= NAMEDATALEN) return InvalidOid;
+  return call([&] { return get_relname_relid(name.c_str(), get_namespace_oid(schema.c_str(), true)); });
+}
+
+std::uint32_t function_hash(Oid function) {
+  return call([&] { return GetSysCacheHashValue1(PROCOID, function); });
+}
+
+std::uint32_t schema_hash(Oid schema) {
+  return call([&] { return GetSysCacheHashValue1(NAMESPACEOID, schema); });
 }
 
 const Query* view_definition(Oid relation) {
@@ -160,25 +221,29 @@ std::string function_source(Oid function) {
   return source != nullptr ? source : "";
 }
 
-bool user_relation_is_named(const std::string& name) {
-  bool found = false;
+std::vector<Oid> user_relations_named(const std::string& name) {
+  std::vector<Oid> relations;
   scan_catalog(RelationRelationId, ClassNameNspIndexId,
                {{Anum_pg_class_relname, F_NAMEEQ, CStringGetDatum(name.c_str())}}, [&](const CatalogRow& row) {
                  const auto* form = row.form<Form_pg_class>();
-                 found = found || (!is_built_in(form->oid) && form->relkind != RELKIND_COMPOSITE_TYPE);
+                 if (!is_built_in(form->oid) && form->relkind != RELKIND_COMPOSITE_TYPE) relations.push_back(form->oid);
                });
-  return found;
+  return relations;
 }
 
 std::vector<Oid> user_functions_named(const std::string& name) {
   std::vector<Oid> functions;
-  scan_catalog(ProcedureRelationId, ProcedureNameArgsNspIndexId,
-               {{Anum_pg_proc_proname, F_NAMEEQ, CStringGetDatum(name.c_str())}},
-               [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_proc>()->oid); });
-  scan_catalog(OperatorRelationId, OperatorNameNspIndexId,
-               {{Anum_pg_operator_oprname, F_NAMEEQ, CStringGetDatum(name.c_str())}},
-               [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_operator>()->oprcode); });
-  std::erase_if(functions, is_built_in);
+  for (const int cache : {PROCNAMEARGSNSP, OPERNAMENSP}) {
+    // After an error, the rollback releases the list.
+    CatCList* rows = call([&] { return SearchSysCacheList1(cache, CStringGetDatum(name.c_str())); });
+    for (int index = 0; index < rows->n_members; ++index) {
+      const void* form = GETSTRUCT(&rows->members[index]->tuple);
+      const Oid function = cache == OPERNAMENSP ? static_cast<const FormData_pg_operator*>(form)->oprcode
+                                                : static_cast<const FormData_pg_proc*>(form)->oid;
+      if (!is_built_in(function)) functions.push_back(function);
+    }
+    call([&] { ReleaseCatCacheList(rows); });
+  }
   return functions;
 }
 
@@ -188,6 +253,24 @@ std::vector<Oid> user_cast_functions() {
                [&](const CatalogRow& row) { functions.push_back(row.form<Form_pg_cast>()->castfunc); });
   std::erase_if(functions, is_built_in);
   return functions;
+}
+
+bool may_use_schema(Oid role, Oid schema) {
+  return call([&] {
+    // It gives NULL for a schema that is gone, which DirectFunctionCall takes for a fault.
+    auto* arguments = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(3)));
+    arguments->nargs = 3;
+    NullableDatum* values = arguments->args;
+    values[0].value = ObjectIdGetDatum(role);
+    values[1].value = ObjectIdGetDatum(schema);
+    values[2].value = CStringGetTextDatum("USAGE");
+    return DatumGetBool(has_schema_privilege_id_id(arguments)) && !arguments->isnull;
+  });
+}
+
+bool is_text_or_enum(Oid type) {
+  const auto* form = cached_form<Form_pg_type>(TYPEOID, type);
+  return form != nullptr && (form->typcategory == TYPCATEGORY_STRING || form->typcategory == TYPCATEGORY_ENUM);
 }
 
 bool may_set_role(Oid member, Oid role) {

@@ -17,7 +17,10 @@ inline constexpr bool dumps_public_schema_labels = PG_VERSION_NUM >= 150000;
 
 struct ColumnFacts {
   std::string name;  // empty if dropped
+  Oid type = InvalidOid;
+  int32 type_modifier = -1;
   bool generated = false;
+  bool computed_on_read = false;  // a virtual generated column
 };
 
 struct RelationFacts {
@@ -25,13 +28,17 @@ struct RelationFacts {
   std::string schema;
   std::string name;
   char kind = 0;
+  bool may_have_children = false;
+  bool has_row_security = false;
   std::vector<ColumnFacts> columns;
 };
 
 struct FunctionFacts {
+  Oid schema_oid = InvalidOid;
   std::string schema;
   std::string name;
   Oid language = InvalidOid;
+  bool is_compiled = false;
   bool trusted_language = false;
   bool is_volatile = false;
   bool is_immutable = false;
@@ -48,7 +55,21 @@ std::optional<RelationFacts> relation_facts(Oid relation);
 std::optional<FunctionFacts> function_facts(Oid function);
 
 std::vector<Oid> parents_of(Oid relation);
-std::vector<Oid> children_of(Oid relation);
+
+// Each of these reads a whole catalog, or all its rows about one schema. The lists may hold repeats.
+std::vector<Oid> relations_with_several_parents();
+std::vector<Oid> relations_with_generated_columns();
+std::vector<Oid> relations_in_schema(Oid schema);
+
+// Changes when a generated column of the table gets another expression. Empty if there is none.
+std::string generation_digest(Oid table);
+
+// InvalidOid if there is none.
+Oid relation_named(const std::string& schema, const std::string& name);
+
+// What an invalidation message holds in the place of the object's OID.
+std::uint32_t function_hash(Oid function);
+std::uint32_t schema_hash(Oid schema);
 
 // These trees are allocated in the current memory context, and are null if there is none.
 const Query* view_definition(Oid relation);
@@ -59,11 +80,14 @@ const Node* argument_defaults(Oid function);
 
 bool is_sql_or_plpgsql(Oid language);
 std::string function_source(Oid function);
-bool user_relation_is_named(const std::string& name);
+// In any schema.
+std::vector<Oid> user_relations_named(const std::string& name);
 // Those of this name, and those behind the operators of this name.
 std::vector<Oid> user_functions_named(const std::string& name);
 std::vector<Oid> user_cast_functions();
 
+bool may_use_schema(Oid role, Oid schema);
+bool is_text_or_enum(Oid type);
 bool may_set_role(Oid member, Oid role);
 
 std::string quoted_identifier(const std::string& name);

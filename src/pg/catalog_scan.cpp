@@ -31,7 +31,7 @@ void scan_catalog(Oid table, Oid index, std::initializer_list<CatalogKey> keys,
   call([&] {
     int count = 0;
     for (const CatalogKey& key : keys) {
-      ScanKeyInit(&scan_keys[count++], key.column, BTEqualStrategyNumber, key.equality, key.value);
+      ScanKeyInit(&scan_keys[count++], key.column, BTEqualStrategyNumber, key.comparison, key.value);
     }
     Relation relation = table_open(table, AccessShareLock);
     SysScanDesc scan = systable_beginscan(relation, index, OidIsValid(index), nullptr, count, scan_keys.data());

@@ -13,7 +13,7 @@ namespace copilot_guard::pg {
 
 struct CatalogKey {
   AttrNumber column;
-  RegProcedure equality;
+  RegProcedure comparison;  // equality, if an index is used
   Datum value;
 };
 

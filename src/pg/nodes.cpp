@@ -103,15 +103,38 @@ bool walk(Node* node, void* context) {
     return false;
   }
   if (IsA(node, Const) || IsA(node, Param) || IsA(node, RangeTblRef)) return false;
-  enter([&] { visitor->on_node(node); });
+  const bool descends = enter([&] { return visitor->on_node(node); });
   if (IsA(node, Var)) return false;
   CallSite site{visitor, node};
   check_functions_in_node(node, report_call, &site);
-#if PG_VERSION_NUM >= 160000
-  return expression_tree_walker_impl(node, walk, context);
-#else
-  return expression_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walk)), context);
-#endif
+  return descends && expression_tree_walker(node, WALKER(walk), context);
+}
+
+struct TreeWalk {
+  const std::function<void(Node*, bool)>* visit;
+  List* policies;  // the securityQuals of the entries seen so far
+  bool in_policy;
+};
+
+bool walk_everything(Node* node, void* context) {
+  if (node == nullptr) return false;
+  auto* state = static_cast<TreeWalk*>(context);
+  enter([&] { (*state->visit)(node, state->in_policy); });
+  if (const auto* entry = NODE_AS(RangeTblEntry, node)) {
+    if (entry->securityQuals != NIL) state->policies = lappend(state->policies, entry->securityQuals);
+    return false;
+  }
+  if (IsA(node, Query)) {
+    check_stack_depth();
+    TreeWalk level{state->visit, NIL, state->in_policy};
+    return query_tree_walker(reinterpret_cast<Query*>(node), WALKER(walk_everything), &level,
+                             QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
+  }
+  if (!IsA(node, List) || !list_member_ptr(state->policies, node)) {
+    return expression_tree_walker(node, WALKER(walk_everything), state);
+  }
+  TreeWalk policy{state->visit, NIL, true};
+  return expression_tree_walker(node, WALKER(walk_everything), &policy);
 }
 
 #if PG_VERSION_NUM < 160000
@@ -140,6 +163,21 @@ void walk_expression(const void* expression, ExpressionVisitor& visitor) {
     return;
   }
   call([&] { walk(static_cast<Node*>(const_cast<void*>(expression)), &visitor); });
+}
+
+void walk_tree(const Query* query, const std::function<void(Node*, bool)>& visit) {
+  TreeWalk state{&visit, NIL, false};
+  call([&] { walk_everything(reinterpret_cast<Node*>(const_cast<Query*>(query)), &state); });
+}
+
+void for_each_call_of(const Node* node, const std::function<void(Oid)>& visit) {
+  if (is_leaf(node) || IsA(node, List) || IsA(node, TargetEntry)) return;
+  const check_function_callback report = [](Oid function, void* context) {
+    enter([&] { (*static_cast<const std::function<void(Oid)>*>(context))(function); });
+    return false;
+  };
+  call(
+      [&] { check_functions_in_node(const_cast<Node*>(node), report, const_cast<std::function<void(Oid)>*>(&visit)); });
 }
 
 Oid relation_of(const RangeTblEntry* entry) {

@@ -1,6 +1,7 @@
 // Reading the server's parse trees from C++, the same way on every version.
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 
 #include "pg/boundary.hpp"
@@ -8,6 +9,13 @@
 extern "C" {
 #include "nodes/params.h"
 }
+
+// A callback for the server's tree walkers, which have no prototype for it before 16.
+#if PG_VERSION_NUM >= 160000
+#define WALKER(function) (function)
+#else
+#define WALKER(function) reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(function))
+#endif
 
 namespace copilot_guard::pg {
 
@@ -50,7 +58,8 @@ const Node* without_relabeling(const void* expression);
 
 class ExpressionVisitor {
  public:
-  virtual void on_node(const Node* node) = 0;
+  // Returns whether to go on to the node's operands.
+  virtual bool on_node(const Node* node) = 0;
   virtual void on_call(Oid function, const Node* node) = 0;
   virtual void on_unknown(const Node* node) = 0;
 
@@ -61,6 +70,13 @@ class ExpressionVisitor {
 // Shows the visitor the columns, subqueries and window functions of an expression, and every function it calls.
 // Subqueries are not entered.
 void walk_expression(const void* expression, ExpressionVisitor& visitor);
+
+// Shows `visit` every node of a rewritten query, each before those below it, so that it may replace them. `in_policy`
+// says that the node belongs to a row security policy.
+void walk_tree(const Query* query, const std::function<void(Node* node, bool in_policy)>& visit);
+
+// The functions that this one node calls.
+void for_each_call_of(const Node* node, const std::function<void(Oid function)>& visit);
 
 // The table or view that an entry reads, also when the rewriter has replaced a view with its query. Else InvalidOid.
 Oid relation_of(const RangeTblEntry* entry);

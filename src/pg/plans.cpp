@@ -3,6 +3,7 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_statistic.h"
 #include "utils/fmgrprotos.h"
 #include "utils/syscache.h"
 }
@@ -39,6 +40,28 @@ bool is_filtering_window([[maybe_unused]] const Plan* plan) {
 #else
   return false;
 #endif
+}
+
+std::optional<double> distinct_values(Oid table, AttrNumber column) {
+  const double stated = call([&] {
+    HeapTuple row = SearchSysCache3(STATRELATTINH, table, Int16GetDatum(column), BoolGetDatum(false));
+    if (row == nullptr) return 0.0F;
+    const float4 distinct = reinterpret_cast<Form_pg_statistic>(GETSTRUCT(row))->stadistinct;
+    ReleaseSysCache(row);
+    return distinct;
+  });
+  // A negative figure is a share of the rows.
+  const double count = stated < 0 ? -stated * estimated_table_rows(table).value_or(0) : stated;
+  return count > 0 ? std::optional(count) : std::nullopt;
+}
+
+Oid user_of([[maybe_unused]] const PlannedStmt* statement, const ForeignScan* scan) {
+#if PG_VERSION_NUM >= 160000
+  const Oid user = scan->checkAsUser;
+#else
+  const Oid user = numbered<RangeTblEntry>(statement->rtable, bms_next_member(scan->fs_relids, -1))->checkAsUser;
+#endif
+  return OidIsValid(user) ? user : GetUserId();
 }
 
 std::int64_t counted_table_rows(Oid table) {

@@ -25,9 +25,8 @@ void for_each_child(const Plan* plan, const Visit& visit) {
 }
 
 inline bool has_children(const Plan* plan) {
-  bool found = false;
-  for_each_child(plan, [&](const Plan* /*child*/) { found = true; });
-  return found;
+  return plan->lefttree != nullptr || IsA(plan, Append) || IsA(plan, MergeAppend) || IsA(plan, CustomScan) ||
+         IsA(plan, SubqueryScan);
 }
 
 inline bool is_join(const Plan* plan) {
@@ -42,6 +41,12 @@ bool is_filtering_window(const Plan* plan);
 
 // Empty if the table has never been analysed.
 std::optional<double> estimated_table_rows(Oid table);
+
+// From the statistics. Empty if there are none.
+std::optional<double> distinct_values(Oid table, AttrNumber column);
+
+// The role whose user mapping a foreign scan uses.
+Oid user_of(const PlannedStmt* statement, const ForeignScan* scan);
 
 // By the activity counters, which lag, and which are 0 on a standby and after a crash.
 std::int64_t counted_table_rows(Oid table);

@@ -47,7 +47,8 @@ bool for_each_token(const char* sql, const std::function<bool(const Token&)>& vi
       const std::string_view text = state.scanbuf + start;
       Token token{kind_of(code), {}, {}, start > previous_end};
       if (token.kind != Token::Kind::constant) token.text = text;
-      if (token.kind == Token::Kind::identifier) token.word = value.str;
+      if (code == kIdentifier) token.word = value.str;
+      if (code == kUnicodeIdentifier) token.word = Token::kEscapedWord;
       if (token.kind == Token::Kind::keyword) token.word = value.keyword;
       previous_end = start + static_cast<int>(text.size());
       if (!visit(token)) return;

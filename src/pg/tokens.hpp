@@ -7,6 +7,9 @@ namespace copilot_guard::pg {
 
 struct Token {
   enum class Kind { identifier, keyword, constant, symbol };
+  // The word of a U&"..." identifier, which only the parser spells out.
+  static constexpr std::string_view kEscapedWord = "U&";
+
   Kind kind;
   std::string_view text;  // as written; empty for a constant
   std::string_view word;  // an identifier or keyword, folded as the server folds it

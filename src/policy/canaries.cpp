@@ -1,15 +1,9 @@
 #include "policy/canaries.hpp"
 
-#include <unicode/unistr.h>
-
-#include <algorithm>
-#include <charconv>
-
 #include "pg/catalog_scan.hpp"
 #include "pg/encoding.hpp"
-#include "policy/changes.hpp"
+#include "pg/transcode.hpp"
 #include "policy/labels.hpp"
-#include "text/canary.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -32,64 +26,24 @@ Oid canary_table() {
   });
 }
 
-std::string reversed(const std::string& utf8) {
-  std::string result;
-  return icu::UnicodeString::fromUTF8(utf8).reverse().toUTF8String(result);
-}
-
-bool read_hex(std::string_view text, std::size_t at, std::size_t digits, unsigned& value) {
-  if (at + digits > text.size()) return false;
-  const char* end = text.data() + at + digits;
-  return std::from_chars(text.data() + at, end, value, 16).ptr == end;
-}
-
-// Undoes the escapes of JSON and bytea, which would otherwise put letters into the middle of a canary.
-std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned code = 0;
-    if (text[at] != '\\' || at + 1 == text.size()) {
-      plain += text[at];
-    } else if (text[at + 1] == 'x') {
-      for (++at; read_hex(text, at + 1, 2, code); at += 2) plain += static_cast<char>(code);
-    } else if (text[at + 1] == 'u' && read_hex(text, at + 2, 4, code)) {
-      icu::UnicodeString(static_cast<UChar32>(code)).toUTF8String(plain);
-      at += 5;
-    } else if (std::string_view("bfnrt").find(text[at + 1]) != std::string_view::npos) {
-      ++at;
-    }
-  }
-  return plain;
-}
-
 }  // namespace
 
 Canaries Canaries::load() {
   Canaries canaries;
-  const Oid table = canary_table();
-  watch_canary_table(table);
-  if (!OidIsValid(table)) return canaries;
-  pg::scan_catalog(table, InvalidOid, {}, [&](const pg::CatalogRow& row) {
-    const char* value = row.text(1);
-    std::string folded = text::fold_for_canary(pg::to_utf8(value != nullptr ? value : ""));
-    if (folded.empty()) return;
-    canaries.folded_.push_back(reversed(folded));
-    canaries.folded_.push_back(std::move(folded));
+  canaries.table_ = canary_table();
+  if (!OidIsValid(canaries.table_)) return canaries;
+  std::vector<std::string> values;
+  pg::scan_catalog(canaries.table_, InvalidOid, {}, [&](const pg::CatalogRow& row) {
+    if (const char* value = row.text(1)) values.push_back(pg::to_utf8(value));
   });
+  if (!values.empty()) canaries.matcher_ = text::CanaryMatcher(values);
   return canaries;
 }
 
 bool Canaries::found_in(std::string_view text) const {
   if (empty()) return false;
-  const std::string utf8 = pg::to_utf8(text);
-  return found_in_utf8(utf8) || (utf8.find('\\') != std::string::npos && found_in_utf8(unescaped(utf8)));
-}
-
-bool Canaries::found_in_utf8(std::string_view text) const {
-  const std::string folded = text::fold_for_canary(text);
-  return std::any_of(folded_.begin(), folded_.end(), [&](const std::string& canary) {
-    return memmem(folded.data(), folded.size(), canary.data(), canary.size()) != nullptr;
-  });
+  return (pg::encoding_lacks_characters() ? matcher_.find(pg::transcode_to_utf8(text)) : matcher_.find(text))
+      .has_value();
 }
 
 }  // namespace copilot_guard::policy

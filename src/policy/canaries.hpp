@@ -1,8 +1,9 @@
 #pragma once
 
-#include <string>
 #include <string_view>
-#include <vector>
+
+#include "pg/server.hpp"
+#include "text/canary.hpp"
 
 namespace copilot_guard::policy {
 
@@ -11,16 +12,16 @@ class Canaries {
  public:
   static Canaries load();
 
-  bool empty() const { return folded_.empty(); }
+  bool empty() const { return matcher_.empty(); }
+  Oid table() const { return table_; }
 
   // Whether text in the database's encoding holds a canary, forwards or backwards, whatever its case, punctuation and
   // escapes. It needs no transaction and raises no server error.
   bool found_in(std::string_view text) const;
 
  private:
-  bool found_in_utf8(std::string_view text) const;
-
-  std::vector<std::string> folded_;
+  Oid table_ = InvalidOid;
+  text::CanaryMatcher matcher_;
 };
 
 }  // namespace copilot_guard::policy

@@ -111,6 +111,16 @@ std::map<int, Label> relation_labels(Oid relation) {
   return labels;
 }
 
+std::vector<Oid> labelled_objects(Oid catalog) {
+  std::vector<Oid> objects;
+  pg::scan_catalog(SecLabelRelationId, InvalidOid, {{Anum_pg_seclabel_classoid, F_OIDEQ, catalog}},
+                   [&](const pg::CatalogRow& row) {
+                     if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;
+                     objects.push_back(DatumGetObjectId(row.value(Anum_pg_seclabel_objoid)));
+                   });
+  return objects;
+}
+
 Label schema_label(Oid schema) {
   return label_text(NamespaceRelationId, schema) != nullptr ? Label::restricted : Label::none;
 }
@@ -120,23 +130,20 @@ Label function_label(Oid function) {
   return label == Label::restricted ? Label::denied : label;
 }
 
-std::shared_ptr<const Policy> role_policy(Oid role) {
+std::optional<std::string> role_label(Oid role) {
   const pg::ScratchMemory scratch;
   const char* label = label_text(AuthIdRelationId, role);
-  if (label == nullptr) return nullptr;
+  return label != nullptr ? std::optional<std::string>(label) : std::nullopt;
+}
+
+Policy stored_policy(const std::string& label) {
   try {
-    return std::make_shared<const Policy>(parse_policy(label));
+    return parse_policy(label);
   } catch (const InvalidPolicy& error) {
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                     std::string("copilot_guard: the role's stored policy cannot be read: ") + error.what(),
                     "A superuser must unguard the role and guard it again.");
   }
-}
-
-std::shared_ptr<const Policy> role_policy_or_default(Oid role) {
-  static const auto defaults = std::make_shared<const Policy>(parse_policy("{}"));
-  const auto own = role_policy(role);
-  return own ? own : defaults;
 }
 
 void check_label(const ObjectAddress& object, const char* label) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "pg/boundary.hpp"
 #include "policy/policy.hpp"
@@ -14,6 +15,7 @@ extern "C" {
 namespace copilot_guard::policy {
 
 inline constexpr const char* kProvider = "copilot_guard";
+inline constexpr const char* kEndUserSetting = "copilot_guard.end_user";
 inline constexpr const char* kOwnSchema = "copilot_guard";
 
 // A label that this release does not know reads as the strictest one for its kind of object.
@@ -21,14 +23,16 @@ enum class Label { none, restricted, allowed, trusted, denied };
 
 // By column number; 0 is the relation itself.
 std::map<int, Label> relation_labels(Oid relation);
+// All that have a label, on themselves or on a column. The list may hold repeats.
+std::vector<Oid> labelled_objects(Oid catalog);
 Label schema_label(Oid schema);
 Label function_label(Oid function);
 
-// Null if the role is not guarded. Throws if its label cannot be read as a policy.
-std::shared_ptr<const Policy> role_policy(Oid role);
+// Empty if the role is not guarded.
+std::optional<std::string> role_label(Oid role);
 
-// The role's policy, or the default one if it is not guarded.
-std::shared_ptr<const Policy> role_policy_or_default(Oid role);
+// Throws if the label cannot be read as a policy.
+Policy stored_policy(const std::string& label);
 
 // Throws unless the current user may give the object this label. A null label is a removal.
 void check_label(const ObjectAddress& object, const char* label);

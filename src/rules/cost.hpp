@@ -1,36 +1,31 @@
-// The cost gate's reading of a finished plan.
+// The cost gate.
 #pragma once
 
 #include <optional>
 
-#include "pg/boundary.hpp"
+#include "analysis/estimate.hpp"
 #include "policy/policy.hpp"
 #include "rules/violation.hpp"
 
-extern "C" {
-#include "nodes/params.h"
-#include "nodes/plannodes.h"
-}
-
 namespace copilot_guard::rules {
 
-struct Estimate {
-  // The larger of the result's rows and the rows out of the worst multiplying join.
-  double rows = 0;
-  double cost = 0;
-  const Plan* join = nullptr;  // that join, if it decided
-};
-
-// `parameters` may be null. They give a generic plan's LIMIT its value.
-Estimate estimate_plan(const PlannedStmt* statement, ParamListInfo parameters);
-
 // At most one of the two is set.
-struct CostVerdict {
+struct CostFindings {
   std::optional<Violation> refusal;
   std::optional<Violation> notice;
 };
 
-bool is_cheap(const policy::Policy& policy, const Estimate& estimate);
-CostVerdict judge_cost(const policy::Policy& policy, const PlannedStmt* statement, const Estimate& estimate);
+inline bool exceeds(double value, const auto& limit) {
+  return limit && value > static_cast<double>(*limit);
+}
+
+inline bool is_cheap(const policy::Policy& policy, const analysis::Estimate& estimate) {
+  return !exceeds(estimate.rows, policy.notice_estimated_rows) && !exceeds(estimate.rows, policy.max_estimated_rows) &&
+         !exceeds(estimate.cost, policy.max_cost);
+}
+
+// Under row security an estimate counts other people's rows, so a message must not tell it.
+CostFindings judge_cost(const policy::Policy& policy, const PlannedStmt* statement, const analysis::Estimate& estimate,
+                        bool tells_figures);
 
 }  // namespace copilot_guard::rules

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "analysis/built_ins.hpp"
 #include "pg/datum.hpp"
 #include "pg/encoding.hpp"
 #include "pg/nodes.hpp"
-#include "rules/built_ins.hpp"
+#include "policy/labels.hpp"
 
 extern "C" {
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 }
@@ -31,10 +33,24 @@ const Const* constant_argument(const Node* call, int number) {
   return constant != nullptr && !constant->constisnull ? constant : nullptr;
 }
 
+// For SELECT f(name, ...) FROM ... WHERE name = 'constant', in which only rows that pass the filter reach the call.
+const Const* constant_equal_to_name(const Node* call, const Query* query) {
+  const auto* filter = NODE_AS(OpExpr, query->jointree != nullptr ? query->jointree->quals : nullptr);
+  if (filter == nullptr || filter->opfuncid != F_TEXTEQ || list_length(query->targetList) != 1 ||
+      !IsA(call, FuncExpr) || static_cast<const void*>(pg::numbered<TargetEntry>(query->targetList, 1)->expr) != call ||
+      (filter->inputcollid != DEFAULT_COLLATION_OID && filter->inputcollid != C_COLLATION_OID)) {
+    return nullptr;
+  }
+  const auto* name = NODE_AS(Var, linitial(NODE_AS(FuncExpr, call)->args));
+  const auto* constant = NODE_AS(Const, lsecond(filter->args));
+  const bool is_equated = name != nullptr && pg::call([&] { return equal(name, linitial(filter->args)); });
+  return is_equated && constant != nullptr && !constant->constisnull ? constant : nullptr;
+}
+
 }  // namespace
 
 bool is_pinned_setting(const policy::Policy& policy, const std::string& name) {
-  return name == kEndUserSetting || contains(policy.pinned_settings, name);
+  return name == policy::kEndUserSetting || contains(policy.pinned_settings, name);
 }
 
 std::optional<Violation> judge_setting_change(const policy::Policy& policy, const std::string& name, bool may_pin) {
@@ -42,7 +58,7 @@ std::optional<Violation> judge_setting_change(const policy::Policy& policy, cons
     if (may_pin) return std::nullopt;
     return refusal(name, "is pinned, and only the app sets it, with SET LOCAL; send the query without changing it");
   }
-  if (built_in::is_harmless_setting(name) || contains(policy.allow_settings, name)) return std::nullopt;
+  if (analysis::built_in::is_harmless_setting(name) || contains(policy.allow_settings, name)) return std::nullopt;
   return refusal(name, "cannot be changed by this role; send the query without changing it");
 }
 
@@ -62,14 +78,16 @@ std::vector<std::string> pins_set_by(const policy::Policy& policy, const List* t
 }
 
 std::optional<Violation> judge_setting_read(const policy::Policy& policy, const std::string& name) {
-  if (!built_in::is_secret_setting(name) || is_pinned_setting(policy, name) || contains(policy.allow_settings, name)) {
+  if (!analysis::built_in::is_secret_setting(name) || is_pinned_setting(policy, name) ||
+      contains(policy.allow_settings, name)) {
     return std::nullopt;
   }
   return refusal(name, "cannot be read by this role; send the query without it");
 }
 
-std::optional<std::string> setting_named_by(const Node* call) {
+std::optional<std::string> setting_named_by(const Node* call, const Query* query) {
   const Const* name = constant_argument(call, 1);
+  if (name == nullptr && query != nullptr && call != nullptr) name = constant_equal_to_name(call, query);
   if (name == nullptr || (name->consttype != TEXTOID && name->consttype != VARCHAROID)) return std::nullopt;
   return policy::ascii_lower(pg::text_of(name->constvalue));
 }

@@ -10,8 +10,6 @@
 
 namespace copilot_guard::rules {
 
-inline constexpr const char* kEndUserSetting = "copilot_guard.end_user";
-
 // Names are in lower case throughout.
 bool is_pinned_setting(const policy::Policy& policy, const std::string& name);
 
@@ -25,8 +23,9 @@ std::vector<std::string> pins_set_by(const policy::Policy& policy, const List* t
 
 std::optional<Violation> judge_setting_read(const policy::Policy& policy, const std::string& name);
 
-// The setting that a call of set_config or current_setting names, if that is a constant.
-std::optional<std::string> setting_named_by(const Node* call);
+// The setting that a call of set_config or current_setting names, if that is a constant, or a column that the query
+// equates to one, as pg_dump has it.
+std::optional<std::string> setting_named_by(const Node* call, const Query* query = nullptr);
 
 // Whether the value given to set_config is a constant or a parameter.
 bool sets_plain_value(const Node* call);

@@ -2,25 +2,21 @@
 
 #include <array>
 
+#include "analysis/statement_parts.hpp"
 #include "pg/nodes.hpp"
 #include "rules/settings.hpp"
 
 extern "C" {
 #include "access/xact.h"
 #include "nodes/makefuncs.h"
+#include "storage/lockdefs.h"
 #include "tcop/utility.h"
 }
 
 namespace copilot_guard::rules {
 namespace {
 
-const Node* wrapped_by(const Node* statement) {
-  if (const auto* explain = NODE_AS(ExplainStmt, statement)) return explain->query;
-  if (const auto* cursor = NODE_AS(DeclareCursorStmt, statement)) return cursor->query;
-  if (const auto* prepare = NODE_AS(PrepareStmt, statement)) return prepare->query;
-  if (const auto* query = NODE_AS(Query, statement)) return query->utilityStmt;
-  return nullptr;
-}
+using analysis::innermost_statement;
 
 // The server allows these only on the outermost SELECT. Deeper row locks are found in the analysed tree.
 bool select_writes(const SelectStmt* select) {
@@ -36,6 +32,11 @@ bool select_writes(const SelectStmt* select) {
 bool is_two_phase(const TransactionStmt* statement) {
   return statement->kind == TRANS_STMT_PREPARE || statement->kind == TRANS_STMT_COMMIT_PREPARED ||
          statement->kind == TRANS_STMT_ROLLBACK_PREPARED;
+}
+
+// It is the lock that any SELECT takes, and pg_dump needs it to keep tables from being dropped.
+bool is_lock_of_a_dump(const LockStmt* lock) {
+  return lock->mode == AccessShareLock && XactReadOnly && IsolationUsesXactSnapshot();
 }
 
 StatementKind kind_of_innermost(const Node* statement) {
@@ -60,7 +61,9 @@ StatementKind kind_of_innermost(const Node* statement) {
     case T_VariableShowStmt:
       return StatementKind::bookkeeping;
     case T_CopyStmt:
-      return StatementKind::other;
+      return analysis::copy_to_client(statement) != nullptr ? StatementKind::copy : StatementKind::other;
+    case T_LockStmt:
+      return is_lock_of_a_dump(NODE_AS(LockStmt, statement)) ? StatementKind::bookkeeping : StatementKind::other;
     default:
       // The server's own view of which statements modify data or definitions.
       const LogStmtLevel level = pg::call([&] { return GetCommandLogLevel(const_cast<Node*>(statement)); });
@@ -86,29 +89,28 @@ std::string first_argument(const VariableSetStmt* set) {
 }
 
 // Pools send these to get back to the login role, which is harmless where that is the guarded role.
-std::optional<Violation> judge_role_change(const policy::Guard& guard, const VariableSetStmt* set, bool is_role) {
+std::optional<Violation> judge_role_change(const GuardedRole& role, const VariableSetStmt* set, bool is_role) {
   const bool resets = set->kind == VAR_RESET || set->kind == VAR_SET_DEFAULT;
   const std::string target = first_argument(set);
-  const bool at_login_role = guard.by_login && (guard.dry_run != nullptr || GetOuterUserId() == guard.role);
-  if (at_login_role && (resets || target == guard.role_name || (is_role && target == "none"))) return std::nullopt;
-  if (guard.by_login && resets && !is_role) return std::nullopt;
+  const bool at_login_role = role.is_login_role && role.is_current_role;
+  if (at_login_role && (resets || target == role.name || (is_role && target == "none"))) return std::nullopt;
+  if (role.is_login_role && resets && !is_role) return std::nullopt;
   // Saying it again is harmless too, unless it would turn SET LOCAL ROLE into a lasting change.
-  if (is_role && target == guard.role_name && GetOuterUserId() == guard.role &&
-      (set->is_local || !IsTransactionBlock())) {
+  if (is_role && target == role.name && role.is_current_role && (set->is_local || !IsTransactionBlock())) {
     return std::nullopt;
   }
   return leaving_the_role(is_role ? "role" : "session_authorization");
 }
 
-std::optional<Violation> judge_set(const policy::Guard& guard, const VariableSetStmt* set, QueryPlace place) {
+std::optional<Violation> judge_set(const GuardedRole& role, const VariableSetStmt* set, QueryPlace place) {
   if (set->kind == VAR_RESET_ALL) {
     if (place.top_level) return std::nullopt;
     return Violation{Rule::setting_not_allowed, "all", "a function of the query runs RESET ALL; do not call it"};
   }
   const std::string name = policy::ascii_lower(set->name);
   if (set->kind == VAR_SET_MULTI && (name == "transaction" || name == "session characteristics")) return std::nullopt;
-  if (name == "role" || name == "session_authorization") return judge_role_change(guard, set, name == "role");
-  return judge_setting_change(*guard.policy, name, place.top_level && set->is_local && set->kind == VAR_SET_VALUE);
+  if (name == "role" || name == "session_authorization") return judge_role_change(role, set, name == "role");
+  return judge_setting_change(role.policy, name, place.top_level && set->is_local && set->kind == VAR_SET_VALUE);
 }
 
 bool leaves_guarded_transaction(const Node* statement, bool guard_has_lapsed) {
@@ -120,14 +122,9 @@ bool leaves_guarded_transaction(const Node* statement, bool guard_has_lapsed) {
 }  // namespace
 
 const char* name_of(StatementKind kind) {
-  static constexpr std::array names{"query",   "explain",     "cursor", "prepare",
-                                    "execute", "bookkeeping", "write",  "other"};
+  static constexpr std::array names{"query",       "explain", "cursor", "prepare", "execute",
+                                    "bookkeeping", "copy",    "write",  "other"};
   return names.at(static_cast<std::size_t>(kind));
-}
-
-const Node* innermost_statement(const Node* statement) {
-  while (const Node* inner = wrapped_by(statement)) statement = inner;
-  return statement;
 }
 
 StatementKind kind_of(const Node* statement) {
@@ -135,6 +132,7 @@ StatementKind kind_of(const Node* statement) {
   if (inner == StatementKind::write || inner == StatementKind::other) return inner;
   if (IsA(statement, ExplainStmt)) return StatementKind::explain;
   if (IsA(statement, DeclareCursorStmt)) return StatementKind::cursor;
+  if (IsA(statement, CopyStmt)) return StatementKind::copy;
   return IsA(statement, PrepareStmt) ? StatementKind::prepare : inner;
 }
 
@@ -146,13 +144,13 @@ std::optional<Violation> judge_kind(const Node* statement) {
   return Violation{Rule::statement_not_allowed, name, name + " is not allowed; send a single SELECT query"};
 }
 
-std::optional<Violation> judge_utility(const policy::Guard& guard, const Node* statement, QueryPlace place) {
-  if (const auto* set = NODE_AS(VariableSetStmt, statement)) return judge_set(guard, set, place);
+std::optional<Violation> judge_utility(const GuardedRole& role, const Node* statement, QueryPlace place) {
+  if (const auto* set = NODE_AS(VariableSetStmt, statement)) return judge_set(role, set, place);
   if (const auto* show = NODE_AS(VariableShowStmt, statement); show != nullptr && !place.in_function_body) {
-    return judge_setting_read(*guard.policy, policy::ascii_lower(show->name));
+    return judge_setting_read(role.policy, policy::ascii_lower(show->name));
   }
   if (const auto* discard = NODE_AS(DiscardStmt, statement)) {
-    if (discard->target == DISCARD_ALL && !guard.by_login) return leaving_the_role("role");
+    if (discard->target == DISCARD_ALL && !role.is_login_role) return leaving_the_role("role");
   }
   return judge_kind(statement);
 }
@@ -181,6 +179,17 @@ Violation write_violation(const std::string& what) {
 
 Violation query_too_long() {
   return {Rule::query_too_long, "", "the query text is longer than 1 MiB; send a shorter query"};
+}
+
+Violation explain_under_row_security() {
+  return {Rule::statement_not_allowed, "EXPLAIN",
+          "EXPLAIN would count the rows that row security hides; use EXPLAIN (COSTS OFF) without ANALYZE"};
+}
+
+Violation replaced_prepared_statement(const std::string& name) {
+  return {Rule::statement_not_allowed, name,
+          "statement " + in_quotes(name) +
+              " was made by PREPARE and could stand in for one of the app's; run it with EXECUTE"};
 }
 
 Violation second_data_query() {

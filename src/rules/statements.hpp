@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "pg/boundary.hpp"
-#include "policy/session.hpp"
-#include "rules/judge.hpp"
+#include "policy/policy.hpp"
+#include "rules/verdict.hpp"
 
 namespace copilot_guard::rules {
 
 inline constexpr std::size_t kMaxQueryBytes = 1024 * 1024;
 
-enum class StatementKind { query, explain, cursor, prepare, execute, bookkeeping, write, other };
+enum class StatementKind { query, explain, cursor, prepare, execute, bookkeeping, copy, write, other };
 
 const char* name_of(StatementKind kind);
 
@@ -19,11 +19,15 @@ const char* name_of(StatementKind kind);
 StatementKind kind_of(const Node* statement);
 std::optional<Violation> judge_kind(const Node* statement);
 
-// What EXPLAIN, DECLARE and PREPARE wrap, at any depth; otherwise the statement itself.
-const Node* innermost_statement(const Node* statement);
+struct GuardedRole {
+  const policy::Policy& policy;
+  const std::string& name;
+  bool is_login_role;
+  bool is_current_role;
+};
 
 // The kind of a utility statement, and the settings that it would read or change.
-std::optional<Violation> judge_utility(const policy::Guard& guard, const Node* statement, QueryPlace place);
+std::optional<Violation> judge_utility(const GuardedRole& role, const Node* statement, QueryPlace place);
 
 // Judges the RawStmts of one string, from the one at byte `start` on, before any of them runs. `guard_has_lapsed` says
 // that an error has already undone SET LOCAL ROLE, so that any rollback leaves the guard.
@@ -32,5 +36,7 @@ Violations judge_string(const List* statements, int start, bool guard_has_lapsed
 Violation write_violation(const std::string& what);
 Violation query_too_long();
 Violation second_data_query();
+Violation explain_under_row_security();
+Violation replaced_prepared_statement(const std::string& name);
 
 }  // namespace copilot_guard::rules

@@ -1,34 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "text/rules.hpp"
+
 namespace copilot_guard::rules {
 
-enum class Rule {
-  write_statement,
-  statement_not_allowed,
-  multiple_statements,
-  setting_not_allowed,
-  function_not_allowed,
-  restricted_column,
-  restricted_relation,
-  canary,
-  sensitive_content,
-  query_too_expensive,
-  row_cap,
-  result_too_large,
-  query_too_long,
-  rate_limit,
-  row_budget,
-  timeout,
-  memory_limit,
-};
+using text::Rule;
 
-const char* name_of(Rule rule);
-const char* severity_of(Rule rule);
-int sqlstate_of(Rule rule);
+int sqlstate_code(Rule rule);
 
 // Text is in the database's encoding.
 struct Violation {
@@ -38,6 +21,10 @@ struct Violation {
   std::string message;
   // The labelled objects behind a restricted column or relation.
   std::vector<std::string> sources = {};
+  // It does not hold in what a row security policy calls.
+  bool spares_policies = false;
+
+  bool spares_trusted_functions() const { return rule == Rule::restricted_column || rule == Rule::restricted_relation; }
 
   // "copilot_guard[rule]: message"
   std::string full_message() const;
@@ -45,11 +32,9 @@ struct Violation {
 };
 using Violations = std::vector<Violation>;
 
-inline constexpr std::string_view kMessagePrefix = "copilot_guard[";
-
 std::string in_quotes(std::string_view name);
 
-// Joins with commas, ending in "and N more" rather than growing past what fits in a refusal.
-std::string listing(const std::vector<std::string>& items);
+// Joins with commas, ending in "and N more" rather than growing past `longest`.
+std::string listing(const std::vector<std::string>& items, std::size_t longest = 600);
 
 }  // namespace copilot_guard::rules

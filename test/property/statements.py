@@ -44,8 +44,10 @@ def random_statement(random, catalog):
     if roll < 0.20:
         texts = random.choice(catalog.probes)
         changes = [change for change in CHANGES_OF_SETTING if random.random() < 0.5]
+        # The app may write, so it must not try that probe itself.
+        rehearsal = None if "scribbling" in texts[-1] else texts[-1]
         return in_session(random, changes + texts, in_transaction=True, like_unguarded=False, handles_secrets=True,
-                          rehearsal=texts[-1], extended=random.random() < 0.3)
+                          rehearsal=rehearsal, extended=random.random() < 0.3)
     return random_read(random, catalog)
 
 

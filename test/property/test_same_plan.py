@@ -112,9 +112,15 @@ def plan(client, query, options="VERBOSE"):
     return outcome.error or "\n".join(outcome.rows)
 
 
+def both_plans(model, twin, query, options="VERBOSE"):
+    """With their costs, unless row security makes the guard leave those out."""
+    guarded = plan(model, query, options)
+    return guarded, plan(twin, query, options if "cost=" in guarded else f"{options}, COSTS OFF")
+
+
 def plans(server, query, options=""):
     with Client(server, "model", "postgres", options) as model, Client(server, "twin", "postgres", options) as twin:
-        return plan(model, query), plan(twin, query)
+        return both_plans(model, twin, query)
 
 
 @pytest.mark.parametrize("query, shown, options", PLANS)
@@ -122,6 +128,7 @@ def test_functions_row_security_partitions_and_parallel_scans(server, query, sho
     guarded, unguarded = plans(server, query, options)
     assert shown in unguarded
     assert guarded == unguarded
+    assert ("cost=" in guarded) == ("secured" not in query and "shared" not in query)
 
 
 @pytest.mark.parametrize("name", EXCEPTIONS)
@@ -147,6 +154,7 @@ def test_generated_queries(server, seed):
             generator = QueryGenerator(dice, schema.catalog, temptation=0)
             query = generator.query(dice.choice([0, 1, 2])).sql
             if not (generator.refusable or generator.handles_secrets or generator.computes_secrets):
-                assert plan(model, query, "COSTS") == plan(twin, query, "COSTS"), query
+                guarded, unguarded = both_plans(model, twin, query, "COSTS")
+                assert guarded == unguarded, query
                 compared += 1
     assert compared > QUERIES_PER_SCHEMA / 3

@@ -15,6 +15,8 @@ SELECT name FROM (SELECT * FROM patients UNION ALL SELECT * FROM patients) s
 SELECT j.name FROM (patients JOIN visits USING (id)) j
 SELECT (p).name, tableoid FROM patients p
 SELECT count(*) FROM (SELECT p FROM patients p) s
+SELECT count(p.*), count(r) FROM patients p LEFT JOIN roster r ON r.id = p.id + 30
+SELECT count(p) OVER () FROM patients p
 WITH RECURSIVE r AS (SELECT id, ssn FROM patients WHERE id = 1 UNION ALL SELECT id + 1, ssn FROM r WHERE id < 3) \
     CYCLE id SET looped USING path SELECT id, path FROM r
 SELECT name, identified FROM roster
@@ -132,7 +134,9 @@ SELECT copilot_guard.verify_events()
     "restricted_column": """
 SELECT ssn FROM patients
 SELECT p.* FROM patients p
-SELECT count(p) FROM patients p
+SELECT count(DISTINCT p) FROM patients p
+SELECT count(*) FILTER (WHERE p IS NULL) FROM patients p
+SELECT count(p.*) FILTER (WHERE ssn > '') FROM patients p
 SELECT ROW(p.*) IS NULL FROM patients p
 SELECT ward FROM patients GROUP BY ward HAVING max(ssn) > ''
 SELECT 1 FROM patients GROUP BY GROUPING SETS ((ssn), ())
@@ -176,7 +180,7 @@ SELECT by_default()
 SELECT a FROM roundabout
 SELECT b FROM roundabout
 TABLE screened
-SELECT most_common_vals FROM pg_stats
+SELECT stavalues1 FROM pg_statistic
 SELECT most_common_vals FROM pg_stats_ext
 SELECT passwd FROM pg_shadow
 SELECT rolconfig FROM pg_roles

@@ -1,0 +1,101 @@
+#include "analysis/equalities.hpp"
+
+#include "analysis/tracer.hpp"
+
+extern "C" {
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace copilot_guard::analysis {
+namespace {
+
+using pg::each;
+
+// Whether the operator gives `outcome` for equal values only.
+bool means_equal(Oid operation, bool outcome) {
+  return pg::call([&] {
+    const char* name = get_opname(operation);
+    return (name != nullptr && strcmp(name, outcome ? "=" : "<>") == 0) ||
+           get_oprrest(operation) == (outcome ? F_EQSEL : F_NEQSEL);
+  });
+}
+
+class Finder {
+ public:
+  std::vector<std::vector<ColumnUse>> groups;
+
+  void search_level(const Scope& scope) {
+    pg::check_interrupts_and_stack();
+    for (const auto* cte : each<CommonTableExpr>(scope.query->cteList)) search_level(scope.inner(cte->ctequery));
+    for (const auto* entry : each<RangeTblEntry>(scope.query->rtable)) {
+      if (entry->rtekind == RTE_SUBQUERY && !OidIsValid(pg::relation_of(entry)))
+        search_level(scope.inner(entry->subquery));
+    }
+    search(scope, scope.query->jointree, true);
+    search(scope, scope.query->havingQual, true);
+  }
+
+ private:
+  // `wanted` is the outcome of the condition that keeps a row. `link` is the subquery that its parameters come from.
+  void search(const Scope& scope, const void* condition, bool wanted, const SubLink* link = nullptr) {
+    if (condition == nullptr) return;
+    pg::check_interrupts_and_stack();
+    if (const auto* from = NODE_AS(FromExpr, condition)) {
+      for (const auto* item : each<Node>(from->fromlist)) search(scope, item, true);
+      search(scope, from->quals, true);
+    } else if (const auto* join = NODE_AS(JoinExpr, condition)) {
+      for (const Node* part : {join->larg, join->rarg, join->quals}) search(scope, part, true);
+    } else if (const auto* logic = NODE_AS(BoolExpr, condition)) {
+      for (const auto* part : each<Node>(logic->args)) search(scope, part, wanted != (logic->boolop == NOT_EXPR), link);
+    } else if (const auto* test = NODE_AS(BooleanTest, condition)) {
+      search(scope, test->arg, wanted != (test->booltesttype == IS_FALSE || test->booltesttype == IS_NOT_TRUE));
+    } else if (const auto* fallback = NODE_AS(CoalesceExpr, condition)) {
+      for (const auto* part : each<Node>(fallback->args)) search(scope, part, wanted);
+    } else if (const auto* choice = NODE_AS(CaseExpr, condition)) {
+      for (const auto* branch : each<CaseWhen>(choice->args)) {
+        for (const Expr* part : {branch->expr, branch->result}) search(scope, part, wanted);
+      }
+      search(scope, choice->defresult, wanted);
+    } else if (const auto* subquery = NODE_AS(SubLink, condition)) {
+      if (wanted) search_level(scope.inner(subquery->subselect));
+      search(scope, subquery->testexpr, wanted, subquery);
+    } else {
+      search_comparison(scope, condition, wanted, link);
+    }
+  }
+
+  void search_comparison(const Scope& scope, const void* condition, bool wanted, const SubLink* link) {
+    const List* sides = NIL;
+    if (const auto* operation = NODE_AS(OpExpr, condition)) {
+      if (means_equal(operation->opno, wanted)) sides = operation->args;
+    } else if (const auto* distinct = NODE_AS(DistinctExpr, condition)) {
+      if (!wanted) sides = distinct->args;
+    } else if (const auto* any = NODE_AS(ScalarArrayOpExpr, condition)) {
+      if (means_equal(any->opno, wanted)) sides = any->args;
+    }
+    if (list_length(sides) != 2) return;
+    Usage left;
+    Usage right;
+    Tracer(Tracer::Mode::values, left).evaluate(scope, linitial(sides));
+    Tracer right_side(Tracer::Mode::values, right);
+    right_side.evaluate(scope, lsecond(sides));
+    if (link != nullptr) {
+      const auto* output = NODE_AS(Param, pg::without_relabeling(lsecond(sides)));
+      right_side.consume(scope.inner(link->subselect), output != nullptr ? output->paramid : 0);
+    }
+    if (left.columns.empty() || right.columns.empty()) return;
+    left.columns.insert(left.columns.end(), right.columns.begin(), right.columns.end());
+    groups.push_back(std::move(left.columns));
+  }
+};
+
+}  // namespace
+
+std::vector<std::vector<ColumnUse>> equated_columns(const Query* query) {
+  Finder finder;
+  finder.search_level({query});
+  return std::move(finder.groups);
+}
+
+}  // namespace copilot_guard::analysis

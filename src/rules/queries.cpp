@@ -1,0 +1,219 @@
+#include "rules/queries.hpp"
+
+#include <algorithm>
+
+#include "pg/nodes.hpp"
+#include "rules/columns.hpp"
+#include "rules/functions.hpp"
+#include "rules/settings.hpp"
+#include "rules/statements.hpp"
+
+extern "C" {
+#include "utils/fmgroids.h"
+}
+
+namespace copilot_guard::rules {
+namespace {
+
+using analysis::Call;
+using analysis::ColumnLineage;
+using analysis::FunctionProfile;
+using analysis::Objection;
+using analysis::RelationLineage;
+using Role = FunctionProfile::Role;
+
+bool yields_one_row_from_nothing(const Query* query) {
+  if (query->hasSubLinks || query->hasTargetSRFs || query->cteList != NIL) return false;
+  for (const auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
+    if (entry->rtekind != RTE_FUNCTION) return false;
+    for (const auto* function : pg::each<RangeTblFunction>(entry->functions)) {
+      const auto* call = NODE_AS(FuncExpr, function->funcexpr);
+      if (call != nullptr && call->funcretset) return false;
+    }
+  }
+  return true;
+}
+
+// SELECT set_config(..., true), once or several times over, and nothing else.
+bool is_lone_local_set_config(const Query* query, const Node* call) {
+  if (query->rtable != NIL || query->jointree->quals != nullptr || query->havingQual != nullptr || query->hasAggs ||
+      query->groupClause != NIL || query->distinctClause != NIL || query->sortClause != NIL ||
+      query->limitCount != nullptr || query->limitOffset != nullptr || !yields_one_row_from_nothing(query)) {
+    return false;
+  }
+  bool found = false;
+  for (const auto* target : pg::each<TargetEntry>(query->targetList)) {
+    const auto* expression = reinterpret_cast<const Node*>(target->expr);
+    if (!is_local_set_config(expression)) return false;
+    found = found || expression == call;
+  }
+  return found;
+}
+
+class Judge {
+ public:
+  Judge(analysis::Facts& facts, const Query* query, QueryPlace place, Verdict& verdict)
+      : facts_(facts), query_(query), place_(place), verdict_(verdict) {}
+
+  void judge(const analysis::Usage& usage) {
+    if (usage.writes || usage.locks_rows || usage.has_unknown_node) judge_shape(usage);
+    for (const Call& call : usage.calls) {
+      if (!facts_.is_ordinary_built_in(call.function)) judge_call(call, facts_.function(call.function));
+    }
+    const RelationLineage* relation = nullptr;
+    Oid relation_oid = InvalidOid;
+    for (const Oid named : usage.relations) judge_relation(*(relation = &facts_.relation(relation_oid = named)));
+    for (const analysis::ColumnUse& use : usage.columns) {
+      if (relation == nullptr || use.relation != relation_oid) relation = &facts_.relation(relation_oid = use.relation);
+      relation->for_columns(use.number, [&](const ColumnLineage& column) {
+        if (!relation->is_plain || column.origins.reaches_restricted()) judge_column(*relation, column);
+      });
+    }
+    if (!refused_.empty()) std::ranges::move(refuse_columns(refused_), std::back_inserter(verdict_.violations));
+    if (verdict_.kind == QueryKind::bookkeeping && !yields_one_row_from_nothing(query_))
+      verdict_.kind = QueryKind::computed;
+  }
+
+ private:
+  void add(std::optional<Violation> violation) {
+    const auto is_same = [&](const Violation& known) {
+      return known.rule == violation->rule && known.object == violation->object;
+    };
+    if (violation && std::ranges::none_of(verdict_.violations, is_same))
+      verdict_.violations.push_back(std::move(*violation));
+  }
+
+  void raise_kind(QueryKind kind) { verdict_.kind = std::max(verdict_.kind, kind); }
+
+  [[gnu::cold]] void judge_shape(const analysis::Usage& usage) {
+    if (usage.writes || usage.locks_rows) {
+      add(judge_kind(reinterpret_cast<const Node*>(query_)).value_or(write_violation("a row lock")));
+    }
+    if (usage.has_unknown_node) {
+      add(Violation{Rule::statement_not_allowed, "",
+                    "the query uses a construct that the guard does not know; rewrite it as a plainer SELECT"});
+    }
+  }
+
+  std::optional<Violation> refusal_of(Oid called, const FunctionProfile& function) {
+    if (function.is_plain_sql && function.returns_set) verdict_.conditions |= kJudgeTableFunctions;
+    if (called == F_PG_SEQUENCE_LAST_VALUE && function.objection == Objection::side_effects && can_filter_catalogs()) {
+      return std::nullopt;
+    }
+    return judge_function(function);
+  }
+
+  // The filters are functions of the extension, which this database may lack.
+  bool can_filter_catalogs() {
+    if (OidIsValid(analysis::own_function(analysis::kCheckStatisticsFunction)))
+      verdict_.conditions |= kFilterCatalogs | kBlankUnreadOutputs;
+    return verdict_.needs(kFilterCatalogs);
+  }
+
+  [[gnu::noinline]] void judge_call(const Call& call, const FunctionProfile& function) {
+    add(refusal_of(call.function, function));
+    if (function.is_user_function) raise_kind(QueryKind::data);
+    if (function.use_instead != nullptr && function.objection == Objection::none) {
+      add(Violation{Rule::restricted_column,
+                    function.name,
+                    "an output of " + in_quotes(function.name) + " is restricted; select the other columns from " +
+                        function.use_instead,
+                    {function.name}});
+    }
+    if (function.role == Role::describes_catalog) raise_kind(QueryKind::catalog);
+    if (function.role == Role::writes_setting || (function.role == Role::reads_setting && !place_.in_function_body)) {
+      judge_setting_call(call.node, function);
+    }
+  }
+
+  void judge_setting_call(const Node* call, const FunctionProfile& function) {
+    const std::optional<std::string> name = setting_named_by(call, query_);
+    if (!name) {
+      return add(Violation{Rule::setting_not_allowed, function.name,
+                           "the name of a setting must be a constant; write it as a string literal"});
+    }
+    if (function.role == Role::reads_setting) return add(judge_setting_read(facts_.policy, *name));
+    const bool may_pin = place_.top_level && is_lone_local_set_config(query_, call);
+    add(judge_setting_change(facts_.policy, *name, may_pin));
+    // asyncpg switches jit off and on again around its own catalog query.
+    if (place_.role_is_local && !place_.in_function_body && !is_local_set_config(call) && *name != "jit") {
+      add(Violation{Rule::setting_not_allowed, *name,
+                    "this change would outlast the role; pass true as the last argument of set_config"});
+    }
+    // Settings are echoed to the client and the log, past every limit on results.
+    if (!place_.in_function_body && !yields_one_row_from_nothing(query_) && !sets_plain_value(call)) {
+      add(Violation{Rule::setting_not_allowed, *name,
+                    "a setting cannot take its value from rows; give set_config a constant"});
+    }
+    if (may_pin && is_pinned_setting(facts_.policy, *name)) verdict_.conditions |= kClaimPins;
+  }
+
+  void judge_calls_of_view(const RelationLineage& view, const analysis::Origins& origins) {
+    for (const Oid called : origins.functions) {
+      if (facts_.is_ordinary_built_in(called)) continue;
+      const FunctionProfile& function = facts_.function(called);
+      const std::optional<Violation> refusal = refusal_of(called, function);
+      if (!refusal && function.role != Role::writes_setting) continue;
+      add(Violation{Rule::function_not_allowed,
+                    refusal ? refusal->object : function.name,
+                    "view " + in_quotes(view.name) + " calls " + in_quotes(function.name) +
+                        ", which is not allowed; select other columns, or answer without this view",
+                    {},
+                    refusal && refusal->spares_policies});
+    }
+  }
+
+  void judge_relation(const RelationLineage& relation) {
+    raise_kind(relation.is_catalog ? QueryKind::catalog : QueryKind::data);
+    if (!relation.is_plain) judge_traits(relation);
+  }
+
+  [[gnu::noinline]] void judge_traits(const RelationLineage& relation) {
+    const analysis::Traits& traits = relation.traits;
+    if (traits.computes_near_restricted) verdict_.conditions |= kBlankUnreadOutputs;
+    if (traits.filters_on_restricted) verdict_.conditions |= kWithholdMessages;
+    if (traits.has_row_security) verdict_.conditions |= kLookAtRowSecurity;
+    if (traits.locks_rows) add(write_violation("the row lock in view " + in_quotes(relation.name)));
+    if (traits.untraceable) {
+      add(Violation{Rule::statement_not_allowed, relation.qualified_name,
+                    "the guard cannot trace what relation " + in_quotes(relation.name) + " reads; answer without it"});
+    }
+    if (!relation.restricted_by.empty()) {
+      add(Violation{Rule::restricted_relation, relation.qualified_name,
+                    "relation " + in_quotes(relation.name) + " is restricted; answer from other tables",
+                    relation.restricted_by});
+    } else if (!relation.multiplied_by.empty()) {
+      add(Violation{Rule::restricted_relation, relation.qualified_name,
+                    "relation " + in_quotes(relation.name) +
+                        " has a row for each element of a restricted value; answer from other tables",
+                    relation.multiplied_by});
+    }
+    judge_calls_of_view(relation, relation.row_choice);
+  }
+
+  [[gnu::noinline]] void judge_column(const RelationLineage& relation, const ColumnLineage& column) {
+    judge_calls_of_view(relation, column.origins);
+    if (!column.restricted()) {
+      if (column.origins.handles_restricted) verdict_.conditions |= kWithholdMessages;
+    } else if (relation.restricted_by.empty() &&
+               !(relation.qualified_name == "pg_catalog.pg_stats" && can_filter_catalogs())) {
+      refused_.push_back({&relation, &column});
+    }
+  }
+
+  analysis::Facts& facts_;
+  const Query* const query_;
+  const QueryPlace place_;
+  Verdict& verdict_;
+  std::vector<RefusedColumn> refused_;
+};
+
+}  // namespace
+
+Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place) {
+  Verdict verdict;
+  Judge(facts, query, place, verdict).judge(usage);
+  return verdict;
+}
+
+}  // namespace copilot_guard::rules

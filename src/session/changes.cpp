@@ -1,0 +1,95 @@
+#include "session/changes.hpp"
+
+#include "session/plans.hpp"
+
+extern "C" {
+#include "catalog/pg_shseclabel.h"
+#include "utils/syscache.h"
+}
+
+namespace copilot_guard::session {
+namespace {
+
+using analysis::Subject;
+
+void roles_changed() noexcept {
+  ++current.role_changes;
+  current.guard_is_current = false;
+}
+
+void policy_changed() noexcept {
+  roles_changed();
+  current.roles.by_oid.clear();
+  current.roles.canaries = nullptr;
+  for (Roles::Policy& policy : current.roles.policies) policy.label.reset();
+  outdate_all_plans();
+}
+
+void tell_caches(Subject subject, std::uint32_t number) noexcept {
+  for (const Roles::Policy& policy : current.roles.policies) {
+    if (const auto knowledge = policy.knowledge.lock()) knowledge->note_change(subject, number);
+  }
+}
+
+void on_relation_change(Datum /*unused*/, Oid relation) {
+  const auto& canaries = current.roles.canaries;
+  if (relation == InvalidOid || relation == SharedSecLabelRelationId || (canaries && relation == canaries->table())) {
+    policy_changed();
+    return tell_caches(Subject::relation, 0);
+  }
+  tell_caches(Subject::relation, relation);
+}
+
+void on_row_change(Datum /*unused*/, int cache, uint32 hash) {
+  if (cache == NAMESPACEOID) return tell_caches(Subject::schema, hash);
+  if (cache == AUTHOID) {
+    std::erase_if(current.roles.by_oid, [&](const auto& known) { return hash == 0 || known.second.hash == hash; });
+    return roles_changed();
+  }
+  if (is_revocation(hash)) return;
+  ++current.function_changes;
+  tell_caches(Subject::function, hash);
+}
+
+void on_transaction_event(XactEvent event, void* /*unused*/) {
+  if (block.policy_changes.empty()) return;
+  // The commit of a prepared transaction happens in another session, which would know nothing of the change.
+  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE) {
+    pg::best_effort([] {
+      for (const auto& change : block.policy_changes) events::publish(change.second);
+    });
+  } else if (event != XACT_EVENT_ABORT) {
+    return;
+  }
+  block.policy_changes.clear();
+}
+
+void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId /*parent*/, void* /*unused*/) {
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  while (!block.policy_changes.empty() && block.policy_changes.back().first >= own) block.policy_changes.pop_back();
+}
+
+}  // namespace
+
+void listen_for_changes() {
+  pg::call([] {
+    CacheRegisterRelcacheCallback(on_relation_change, 0);
+    for (const int cache : {AUTHOID, PROCOID, NAMESPACEOID}) CacheRegisterSyscacheCallback(cache, on_row_change, 0);
+  });
+}
+
+void change_policy(std::string_view object, std::string_view change) {
+  static const bool follows_transactions = pg::call([] {
+    RegisterXactCallback(on_transaction_event, nullptr);
+    RegisterSubXactCallback(on_subtransaction_event, nullptr);
+    return true;
+  });
+  (void)follows_transactions;
+  // Invalidating this one shared catalog is the signal: other roles keep their cached relations and plans.
+  pg::call([] { CacheInvalidateRelcacheByRelid(SharedSecLabelRelationId); });
+  const events::Occurrence occurrence{events::Action::policy_changed, change, "info", object,
+                                      events::current_statement()};
+  block.policy_changes.emplace_back(GetCurrentSubTransactionId(), events::describe(nullptr, occurrence));
+}
+
+}  // namespace copilot_guard::session

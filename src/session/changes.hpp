@@ -1,0 +1,24 @@
+// How a change of policy or schema reaches every backend's caches.
+#pragma once
+
+#include <string_view>
+
+#include "session/state.hpp"
+
+extern "C" {
+#include "utils/inval.h"
+}
+
+namespace copilot_guard::session {
+
+void listen_for_changes();
+
+// Tells every backend, in every database and on standbys, when the transaction commits, and leaves an event then.
+void change_policy(std::string_view object, std::string_view change);
+
+// The server reads invalidations when a transaction starts or takes a new lock, which a later statement may not do.
+inline void notice_changes() {
+  if (IsTransactionBlock() && IsTransactionState()) AcceptInvalidationMessages();
+}
+
+}  // namespace copilot_guard::session

@@ -1,0 +1,105 @@
+#include "session/examine.hpp"
+
+#include <algorithm>
+
+#include "analysis/row_security.hpp"
+#include "pg/nodes.hpp"
+#include "pg/override.hpp"
+#include "rewrite/catalog_filters.hpp"
+#include "rewrite/unread_outputs.hpp"
+#include "rules/queries.hpp"
+#include "session/decide.hpp"
+
+extern "C" {
+#include "access/parallel.h"
+#include "catalog/pg_class.h"
+}
+
+namespace copilot_guard::session {
+namespace {
+
+using rules::Verdict;
+
+void hide_what_is_restricted(const Guard& guard, Query* query, const Verdict& verdict) {
+  if (verdict.needs(rules::kBlankUnreadOutputs) && guard.intervenes()) rewrite::blank_unread_view_outputs(query);
+  if (verdict.needs(rules::kFilterCatalogs)) rewrite::filter_catalogs(query);
+}
+
+void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, rewrite::TableFunctionInliner& inliner,
+                            rules::Violations* held_back) {
+  analysis::Facts facts(guard.knowledge);
+  const auto accept = [&](Query* body) {
+    const Verdict inner = judge(guard, body, {.top_level = false, .in_function_body = true});
+    if (held_back != nullptr) held_back->insert(held_back->end(), inner.violations.begin(), inner.violations.end());
+    if (!inner.violations.empty()) return false;
+    hide_what_is_restricted(guard, body, inner);
+    verdict.conditions |= inner.conditions;
+    return true;
+  };
+  pg::walk_tree(query, [&](Node* node, bool /*in_policy*/) {
+    const FuncExpr* call = rewrite::TableFunctionInliner::lone_call(node);
+    if (call == nullptr || !call->funcretset) return;
+    const analysis::FunctionProfile& function = facts.function(call->funcid);
+    if (!function.is_plain_sql || function.trusted || function.objection != analysis::Objection::none) return;
+    const pg::Override<Oid> permitted(statement.being_inlined, call->funcid);
+    inliner.try_inlining(query, reinterpret_cast<RangeTblEntry*>(node), accept);
+  });
+}
+
+}  // namespace
+
+Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace place) {
+  analysis::Facts facts(guard.knowledge);
+  analysis::Usage usage = std::move(current.spare_usage);
+  analysis::trace_statement(query, usage);
+  Verdict verdict = rules::judge_query(facts, query, usage, place);
+  current.spare_usage = std::move(usage);
+  return verdict;
+}
+
+void prepare_for_planning(const Guard& guard, Query* rewritten, Verdict& verdict,
+                          rewrite::TableFunctionInliner& inliner, rules::Violations* held_back) {
+  hide_what_is_restricted(guard, rewritten, verdict);
+  // A policy may have a table function too.
+  if (verdict.needs(rules::kJudgeTableFunctions | rules::kLookAtRowSecurity)) {
+    inline_table_functions(guard, rewritten, verdict, inliner, held_back);
+  }
+  if (!verdict.needs(rules::kLookAtRowSecurity)) return;
+  analysis::Facts facts(guard.knowledge);
+  analysis::RowSecurity row_security = analysis::row_security_of(facts, rewritten);
+  if (row_security.applies) verdict.conditions |= rules::kWithholdEstimates;
+  if (row_security.handles_restricted) verdict.conditions |= rules::kWithholdMessages;
+  verdict.policy_helpers = std::move(row_security.helpers);
+}
+
+void judge_foreign_tables(const Guard& guard, const PlannedStmt* plan, Verdict& verdict) {
+  for (const auto* entry : pg::each<RangeTblEntry>(plan->rtable)) {
+    if (entry->relkind != RELKIND_FOREIGN_TABLE) continue;
+    verdict.conditions |= rules::kKeepRemoteReadOnly;
+    // A wrapper's error can quote the whole of a row that it was asked for a part of.
+    if (analysis::Facts(guard.knowledge).relation(entry->relid).has_anything_restricted()) {
+      verdict.conditions |= rules::kWithholdMessages;
+    }
+  }
+}
+
+Verdict judge_copy(const Guard& guard, const Query* rewritten) {
+  Verdict verdict = judge(guard, rewritten, place());
+  // Inlining evaluates arguments, which a refused query must not get to.
+  if (!verdict.needs(kBeforePlanning) || std::ranges::any_of(verdict.violations, holds_here)) return verdict;
+  const Inside inside(&verdict);
+  begin_planning();
+  rewrite::TableFunctionInliner inliner(nullptr);
+  auto* copy = static_cast<Query*>(pg::call([&] { return copyObjectImpl(rewritten); }));
+  prepare_for_planning(guard, copy, verdict, inliner, &verdict.violations);
+  return verdict;
+}
+
+bool is_called_by_policy(Oid function, const analysis::FunctionProfile& profile) {
+  if (statement.depth == 0 || statement.calls_before != calls.count) return false;
+  // A worker gets no verdict, but its leader has prepared every call of the plan and would have refused this one.
+  if (statement.verdict == nullptr) return IsParallelWorker() && profile.objects_to_declaration();
+  return std::ranges::binary_search(statement.verdict->policy_helpers, function);
+}
+
+}  // namespace copilot_guard::session
