@@ -1,8 +1,11 @@
 # How every C++ file is compiled. Each set of optimization flags has its own folder of objects, so going back and forth
 # between a quick build and a fast one compiles nothing twice.
 BUILD ?= build
-# The command mostly waits for the server, so unless OPTIMIZE is given it takes the level that builds in half the time.
+# Unless OPTIMIZE is given, what is seldom waited for takes -O1, which builds in little over half the time: the command,
+# and the sources that are mostly the JSON library's templates.
 CLI_OPTIMIZE := $(or $(OPTIMIZE),-O1)
+COLD_SOURCES := $(if $(OPTIMIZE),,src/api/check_query.cpp src/api/text.cpp src/events/event.cpp \
+    src/events/store/files.cpp src/events/store/worker.cpp src/policy/policy.cpp src/text/grounding.cpp)
 OPTIMIZE ?= -O2 -g1
 # For the sources that include the server's headers, which each server version compiles again.
 SERVER_OPTIMIZE ?= $(OPTIMIZE)
@@ -23,7 +26,8 @@ $(1)/precompiled.hpp.gch: $(3) mk/compile.mk
 	$$(CXX) $$(GUARD_CXXFLAGS) $(2) -MD -MP -x c++-header -o $$@ $(1)/precompiled.hpp
 $(1)/%.o: %.cpp $(1)/precompiled.hpp.gch
 	@mkdir -p $$(@D)
-	$$(CXX) $$(GUARD_CXXFLAGS) $(2) -include $(1)/precompiled.hpp -MMD -MP -c -o $$@ $$<
+	$$(CXX) $$(GUARD_CXXFLAGS) $$(if $$(filter $$<,$$(COLD_SOURCES)),$(2:-O2=-O1),$(2)) \
+	    -include $(1)/precompiled.hpp -MMD -MP -c -o $$@ $$<
 -include $$(shell find $(1) -name '*.d' 2>/dev/null)
 endef
 

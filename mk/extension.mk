@@ -4,6 +4,9 @@ PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 SERVER_FOLDER := $(call folder_for,$(SERVER_OPTIMIZE))/pg$(PG_RELEASE)
 SERVER_SOURCES := $(filter-out src/cli/% $(PLAIN_SOURCES),$(call sources_in,src))
 LIBRARY_OBJECTS := $(PLAIN_OBJECTS) $(SERVER_SOURCES:%.cpp=$(SERVER_FOLDER)/%.o)
+# Of a template that several objects hold, the linker keeps the first copy.
+COLD_OBJECTS := $(filter $(addprefix %/,$(COLD_SOURCES:.cpp=.o)),$(LIBRARY_OBJECTS))
+LIBRARY_OBJECTS := $(filter-out $(COLD_OBJECTS),$(LIBRARY_OBJECTS)) $(COLD_OBJECTS)
 LIBRARY := $(SERVER_FOLDER)/copilot_guard.so
 
 EXTENSION = copilot_guard
