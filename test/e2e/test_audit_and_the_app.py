@@ -143,6 +143,7 @@ def test_the_app_works_after_every_fix(server):
     for role in ["model", "second_model"]:
         with server.connect(role) as model:
             assert model.execute("SELECT id, total FROM orders").fetchall() == [(0, 5)]
+            assert model.execute("TABLE documents").fetchall() == [(1,)]
             assert refusing_rule(model, "SELECT my_tenants()") == "function_not_allowed"
         with pytest.raises(psycopg.OperationalError, match="permission denied"):
             server.connect(role, "elsewhere")
