@@ -32,7 +32,7 @@ $(eval $(call object_rule,$(SERVER_FOLDER),$(SERVER_OPTIMIZE) $(SERVER_CXXFLAGS)
 # PGXS would link every build to one file at the top, so two could not be installed side by side.
 $(LIBRARY).members: MEMBERS = $(LIBRARY_OBJECTS)
 $(LIBRARY): $(LIBRARY_OBJECTS) $(LIBRARY).members
-	$(CXX) -shared $(SERVER_OPTIMIZE) $(GUARD_LDFLAGS) -o $@ $(LIBRARY_OBJECTS) $(PLAIN_LIBRARIES)
+	$(CXX) -shared $(SERVER_OPTIMIZE) $(GUARD_LDFLAGS) -o $@ $(LIBRARY_OBJECTS) $(PLAIN_LIBRARIES) -lsodium
 
 all: copilot_guard.so
 copilot_guard.so: $(LIBRARY) FORCE

@@ -31,7 +31,7 @@ packages_of() {
     local group
     for group; do
         case $group in
-            build) echo g++ make nlohmann-json3-dev libicu-dev libre2-dev libkrb5-dev libssl-dev ${major:+"postgresql-server-dev-$major"} ;;
+            build) echo g++ make nlohmann-json3-dev libicu-dev libre2-dev libsodium-dev libkrb5-dev libssl-dev ${major:+"postgresql-server-dev-$major"} ;;
             cli) echo pkg-config libssl-dev libpq-dev libyaml-cpp-dev libcurl4-openssl-dev libcli11-dev libfmt-dev libboost-dev ;;
             demo) packages_of build cli && echo ${major:+"postgresql-$major"} ;;
             test)

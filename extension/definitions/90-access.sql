@@ -7,7 +7,8 @@ DECLARE
         "PUBLIC": ["guarded_roles", "labels", "effective_policy", "admit", "check_query", "sanitize", "scan_text",
                    "screen_question", "schema_prompt", "system_prompt", "is_refusal", "frame_untrusted", "is_grounded",
                    "ungrounded_numbers", "redact", "escape_markdown", "_read_policy", "_identify",
-                   "canary_dump", "_dumped_canaries", "_check_statistics", "_open_last_value"],
+                   "canary_dump", "_dumped_canaries", "_check_statistics", "_open_last_value",
+                   "_token"],
         "pg_monitor": ["events", "stats", "read_events", "verify_events", "event_store_status"]
     }';
     command text;

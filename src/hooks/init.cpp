@@ -4,6 +4,7 @@
 #include "limits/rates.hpp"
 #include "pg/settings.hpp"
 #include "policy/labels.hpp"
+#include "policy/token_key.hpp"
 
 namespace copilot_guard::hooks {
 namespace {
@@ -13,6 +14,7 @@ void install() {
   events::define_end_user_setting();
   pg::reserve_setting_prefix(policy::kProvider);
   limits::reserve_rate_tables();
+  policy::load_token_key();
   install_label_provider();
   install_transaction_hooks();
   install_login_hook();

@@ -1,0 +1,67 @@
+#include "policy/tokens.hpp"
+
+#include <sodium.h>
+
+#include <cstring>
+#include <string>
+#include <type_traits>
+
+#include "policy/token_key.hpp"
+
+namespace copilot_guard::policy {
+namespace {
+
+constexpr std::string_view kPrefix = "p_";
+// Five bits each. Among a billion values two share a hash once in 75,000 keys, and one guess in 33 million is valid.
+constexpr std::size_t kHashLength = 15;
+constexpr std::size_t kCheckLength = 5;
+// Without the letters that are taken for digits.
+constexpr const char* kAlphabet = "0123456789abcdefghjkmnpqrstvwxyz";
+
+static_assert(kPrefix.size() + kHashLength + kCheckLength == Tokens::kLength);
+static_assert(std::is_trivially_copyable_v<Tokens>);
+
+// A character from each byte.
+void spell(const unsigned char* digest, std::size_t length, char* out) {
+  for (std::size_t i = 0; i < length; ++i) out[i] = kAlphabet[digest[i] % 32];
+}
+
+const unsigned char* bytes(const char* text) {
+  return reinterpret_cast<const unsigned char*>(text);
+}
+
+}  // namespace
+
+Tokens::Tokens(std::string_view role_name, std::string_view class_name) {
+  static_assert(sizeof keys_ == crypto_shorthash_siphashx24_KEYBYTES + crypto_shorthash_siphash24_KEYBYTES);
+  const TokenKey& key = token_key();
+  // No name holds a zero byte, so no two pairs give the same text.
+  const std::string scope = std::string(role_name) + '\0' + std::string(class_name);
+  crypto_generichash(keys_.data(), keys_.size(), bytes(scope.data()), scope.size(), key.data(), key.size());
+}
+
+void Tokens::write(std::string_view value, char* out) const noexcept {
+  std::array<unsigned char, crypto_shorthash_siphashx24_BYTES> digest;
+  crypto_shorthash_siphashx24(digest.data(), bytes(value.data()), value.size(), keys_.data());
+  std::memcpy(out, kPrefix.data(), kPrefix.size());
+  char* hash = out + kPrefix.size();
+  spell(digest.data(), kHashLength, hash);
+  write_check(hash, hash + kHashLength);
+}
+
+bool Tokens::is_valid(std::string_view token) const noexcept {
+  if (token.size() != kLength || !token.starts_with(kPrefix)) return false;
+  const char* hash = token.data() + kPrefix.size();
+  std::array<char, kCheckLength> expected;
+  write_check(hash, expected.data());
+  return sodium_memcmp(expected.data(), hash + kHashLength, kCheckLength) == 0;
+}
+
+void Tokens::write_check(const char* hash, char* out) const noexcept {
+  std::array<unsigned char, crypto_shorthash_siphash24_BYTES> digest;
+  crypto_shorthash_siphash24(digest.data(), bytes(hash), kHashLength,
+                             keys_.data() + crypto_shorthash_siphashx24_KEYBYTES);
+  spell(digest.data(), kCheckLength, out);
+}
+
+}  // namespace copilot_guard::policy
