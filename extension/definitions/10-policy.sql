@@ -123,8 +123,38 @@ $$;
 
 CREATE OR REPLACE FUNCTION copilot_guard.restrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, 'restricted'); END;
-COMMENT ON FUNCTION copilot_guard.restrict_column IS
+COMMENT ON FUNCTION copilot_guard.restrict_column(regclass, name) IS
     'Keeps guarded roles from using a column, or anything derived from it.';
+
+-- Grants, dumps and dependent objects name the form with two arguments, so it stays. A default for `class` would make
+-- its calls ambiguous, hence a third form for a mask alone. That one's type makes it lose every call by position.
+CREATE OR REPLACE FUNCTION copilot_guard.restrict_column(
+    relation regclass, column_name name, class text, mask text DEFAULT NULL, mask_use text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    label CONSTANT jsonb := jsonb_strip_nulls(jsonb_build_object('class', class, 'mask', mask, 'mask_use', mask_use));
+BEGIN
+    -- First, so that the caller must own the relation before anything of the mask is looked at.
+    PERFORM copilot_guard.label_column(relation, column_name, coalesce(nullif(label, '{}')::text, 'restricted'));
+    IF mask IS NOT NULL THEN
+        PERFORM copilot_guard._check_mask(relation, column_name, mask);
+        IF class IS NULL THEN
+            RAISE WARNING 'copilot_guard: no role sees this mask until the column has a class'
+                USING HINT = 'Pass class => ''name'', and give that class the treatment "mask" in a role''s policy.';
+        END IF;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION copilot_guard.restrict_column(regclass, name, text, text, text) IS
+    'Restricts a column, with a class that each role''s policy gives a treatment, and a mask over VALUE.';
+
+CREATE OR REPLACE FUNCTION copilot_guard.restrict_column(
+    relation regclass, column_name name, mask anycompatible, mask_use text DEFAULT NULL) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT copilot_guard.restrict_column(relation, column_name, class => NULL, mask => mask::text, mask_use => mask_use)
+$$;
+COMMENT ON FUNCTION copilot_guard.restrict_column(regclass, name, anycompatible, text) IS
+    'Restricts a column, with a mask and no class.';
 
 CREATE OR REPLACE FUNCTION copilot_guard.unrestrict_column(relation regclass, column_name name) RETURNS void
     LANGUAGE sql BEGIN ATOMIC SELECT copilot_guard.label_column(relation, column_name, NULL); END;
