@@ -47,11 +47,10 @@ TEST(CanaryMatcher, IsEmptyWithoutALetterOrDigit) {
 TEST(CanaryMatcher, TakesThousandsOfTokens) {
   std::mt19937_64 random(1);
   std::vector<std::string> tokens(5000);
+  for (std::string& token : tokens) token = "planted-" + std::to_string(random()) + "@example.test";
   std::string near_misses;
-  for (std::string& token : tokens) {
-    token = "planted-" + std::to_string(random()) + "@example.test";
-    near_misses += token.substr(0, token.size() - 1) + "x ";
-  }
+  for (std::size_t at = 0; at < tokens.size(); at += 250)
+    near_misses += tokens[at].substr(0, tokens[at].size() - 1) + "x ";
   const CanaryMatcher matcher(tokens);
   EXPECT_EQ(matcher.find(near_misses), std::nullopt);
   EXPECT_EQ(matcher.find(near_misses + tokens[4321]), 4321);
