@@ -49,6 +49,10 @@ def message(connection, sql):
     raise AssertionError("the statement ran")
 
 
+def rows(connection, sql):
+    return connection.execute(sql).fetchall()
+
+
 def notices_of(connection):
     notices = []
     connection.add_notice_handler(lambda notice: notices.append((notice.severity_nonlocalized, notice.message_primary)))

@@ -32,3 +32,15 @@ def guarded(clinic, model):
 def app(clinic):
     with clinic.connect("app") as connection:
         yield connection
+
+
+@pytest.fixture(scope="module")
+def annex(clinic, request):
+    """A schema, first in everybody's search path, that holds the module's ANNEX for as long as its tests run."""
+    name = request.module.__name__.rpartition(".test_")[2]
+    clinic.sql(f"CREATE SCHEMA {name}; ALTER DATABASE postgres SET search_path = {name}, public")
+    try:
+        clinic.sql(request.module.ANNEX)
+        yield name
+    finally:
+        clinic.sql(f"DROP SCHEMA {name} CASCADE; ALTER DATABASE postgres RESET search_path")

@@ -84,3 +84,21 @@ def test_the_recipe_in_the_docs(clinic):
     with clinic.cluster.connect("assistant", conninfo=f"postgresql://?options={options}") as assistant:
         assert value(assistant, "SELECT sum(total) FROM invoices") == 120
         assert last_outcome(assistant, "BEGIN", "SET LOCAL app.tenant_id = '2'") == "setting_not_allowed"
+
+
+@pytest.mark.parametrize("removal", ["DEALLOCATE pin", "DEALLOCATE ALL", "DISCARD ALL"])
+@pytest.mark.parametrize("impostor", ["SELECT set_config('app.tenant_id', 'south', true)", "SELECT $1"])
+def test_a_statement_made_by_sql_never_runs_in_place_of_the_apps_pin(clinic, removal, impostor):
+    with clinic.guarded(pinned_settings=["app.tenant_id"]) as guarded:
+        def bind():
+            guarded.execute("BEGIN")
+            error = guarded.pgconn.exec_prepared(b"pin", [b"north"]).error_message
+            guarded.execute("ROLLBACK")
+            return error
+
+        guarded.pgconn.prepare(b"pin", b"SELECT set_config('app.tenant_id', $1, true)")
+        guarded.execute("PREPARE own AS SELECT 1")
+        assert bind() == b""
+        guarded.execute(removal)
+        outcome(guarded, f"PREPARE pin(text) AS {impostor}")
+        assert bind() != b""
