@@ -5,7 +5,7 @@
 #   cli         the copilot-guard command
 #   demo        build, cli and the server's programs
 #   test        demo, the test runners and the drivers
-#   neighbours  pgaudit, PostGIS and PgBouncer, whose tests are skipped without them
+#   neighbours  pgaudit, PostGIS, PgBouncer and libfaketime, whose tests are skipped without them
 #   soak        test and sqlsmith
 #   fuzz        build, cli and clang
 #   bench       demo and valgrind
@@ -39,7 +39,7 @@ packages_of() {
                 echo libgtest-dev libgmock-dev procps python3-pytest python3-pytest-xdist python3-yaml python3-psycopg \
                     python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
-            neighbours) echo pgbouncer ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
+            neighbours) echo pgbouncer libfaketime ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
             soak) packages_of test && echo sqlsmith ;;
             fuzz) packages_of build cli && echo clang libclang-rt-dev ;;
             bench) packages_of demo && echo valgrind python3-psycopg ${major:+"postgresql-$major-pgaudit"} ;;
