@@ -59,10 +59,10 @@ def test_a_change_to_one_partition_costs_a_look_at_that_one(clinic, guarded):
     assert label_reads(guarded, lambda: clinic.sql("ANALYZE readings_7"), QUERY) < 5
 
 
-@pytest.mark.parametrize("change", ["CREATE TEMP TABLE scratch AS SELECT 1", "TRUNCATE bystander"])
+@pytest.mark.parametrize("change", ["CREATE TABLE passing (); DROP TABLE passing", "TRUNCATE bystander"])
 def test_nor_does_it_make_a_statement_be_planned_again(clinic, guarded, change):
     clinic.sql("CREATE OR REPLACE FUNCTION planned_at() RETURNS timestamptz IMMUTABLE LANGUAGE plpgsql"
-               " AS 'BEGIN RETURN clock_timestamp(); END'; CREATE TEMP TABLE makes_the_schema ()")
+               " AS 'BEGIN RETURN clock_timestamp(); END'")
     guarded.execute("PREPARE p AS SELECT planned_at() FROM vendors")
     first = value(guarded, "EXECUTE p")
     clinic.sql(change)
