@@ -41,8 +41,8 @@ bool is_denied_function(std::string_view name) {
 }
 
 bool function_reads_tables(std::string_view name) {
-  return exports_xml(name) || is_one_of(name, {"ts_stat", "ts_rewrite", "lo_get", "loread", "pg_read_file",
-                                               "pg_read_binary_file", "pg_stat_get_backend_activity"});
+  return exports_xml(name) || is_one_of(name, {"pg_sequence_last_value", "ts_stat", "ts_rewrite", "lo_get", "loread",
+                                               "pg_read_file", "pg_read_binary_file", "pg_stat_get_backend_activity"});
 }
 
 bool reads_column_by_name(std::string_view name) {
@@ -60,7 +60,8 @@ const char* view_over_secret_function(std::string_view name) {
 }
 
 bool is_judged_as_written(std::string_view name) {
-  return name == "set_config" || name == "pg_sequence_last_value" || view_over_secret_function(name) != nullptr;
+  return name == "_token" || name == "_mask" || name == "set_config" || name == "pg_sequence_last_value" ||
+         view_over_secret_function(name) != nullptr;
 }
 
 bool is_secret_column(std::string_view relation, std::string_view column) {

@@ -47,11 +47,24 @@ const void* Cache::learn(Key key, Maker make, void* builder) {
   return (keeps ? entries_[key] = std::move(entry) : retired_.emplace_back(std::move(entry))).get();
 }
 
+void Cache::free_retired() noexcept {
+  retired_.clear();
+}
+
+const void* Cache::Reader::look_up(Key key) {
+  if (!cache_->building_.empty()) depend_on(key);
+  const auto known = cache_->entries_.find(key);
+  if (known == cache_->entries_.end()) return nullptr;
+  cache_->latest_key_ = key;
+  return cache_->latest_ = known->second.get();
+}
+
 void Cache::Reader::depend_on(Key source) {
   cache_->dependents_[source].insert(cache_->building_.back().key);
 }
 
 void Cache::Reader::drop(Key key) {
+  cache_->latest_key_ = kEverything;
   for (std::vector<Key> pending{key}; !pending.empty();) {
     const Key next = pending.back();
     pending.pop_back();
@@ -70,6 +83,7 @@ std::vector<Oid> Cache::Reader::apply_changes() {
   const std::vector<Key> changes = cache_->changes_;
   // Stands if memory runs out half way.
   cache_->changes_.assign(1, kEverything);
+  cache_->latest_key_ = kEverything;
   std::vector<Oid> relations;
   if (changes.back() == kEverything) {
     for (const auto& [key, entry] : cache_->entries_) cache_->retired_.push_back(entry);

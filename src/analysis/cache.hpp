@@ -20,6 +20,7 @@ enum class Subject : std::uint8_t {
   lineage_with_ancestors,
   function_profile,
   notable_descendants,
+  replacements,
   // What the server invalidates: a relation by its OID, the others by a hash, where 0 stands for any.
   relation,
   function,
@@ -38,9 +39,10 @@ class Cache {
 
   class Reader {
    public:
-    explicit Reader(std::shared_ptr<Cache> cache) : cache_(std::move(cache)) { ++cache_->readers_; }
+    // The cache must outlive it.
+    explicit Reader(Cache& cache) : cache_(&cache) { ++cache_->readers_; }
     ~Reader() {
-      if (--cache_->readers_ == 0 && !cache_->retired_.empty()) cache_->retired_.clear();
+      if (--cache_->readers_ == 0 && !cache_->retired_.empty()) cache_->free_retired();
     }
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
@@ -48,10 +50,7 @@ class Cache {
     // The entry, made by `build` if need be. Null if `build` is what asks, as when views form a loop.
     template <typename Entry, typename Build>
     const Entry* get(Key key, Build build) {
-      if (!cache_->building_.empty()) depend_on(key);
-      if (const auto known = cache_->entries_.find(key); known != cache_->entries_.end()) {
-        return static_cast<const Entry*>(known->second.get());
-      }
+      if (const void* known = find(key)) return static_cast<const Entry*>(known);
       const Maker make = [](void* builder) -> std::shared_ptr<const void> {
         return std::make_shared<const Entry>((*static_cast<Build*>(builder))());
       };
@@ -75,7 +74,14 @@ class Cache {
     void drop(Key key);
 
    private:
-    const std::shared_ptr<Cache> cache_;
+    const void* find(Key key) {
+      // Queries come in runs on the same relation.
+      if (key == cache_->latest_key_ && cache_->building_.empty()) return cache_->latest_;
+      return look_up(key);
+    }
+    const void* look_up(Key key);
+
+    Cache* const cache_;
   };
 
   // Room for the notes is made here, as a callback cannot fail.
@@ -91,6 +97,7 @@ class Cache {
   };
 
   const void* learn(Key key, Maker make, void* builder);
+  void free_retired() noexcept;
   bool is_watched(Key source) const;
 
   std::unordered_map<Key, std::shared_ptr<const void>> entries_;
@@ -99,6 +106,8 @@ class Cache {
   std::vector<Building> building_;
   std::vector<Key> changes_;
   int readers_ = 0;
+  Key latest_key_ = 0;
+  const void* latest_ = nullptr;
 };
 
 }  // namespace copilot_guard::analysis

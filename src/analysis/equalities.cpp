@@ -1,5 +1,8 @@
 #include "analysis/equalities.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "analysis/tracer.hpp"
 
 extern "C" {
@@ -18,6 +21,17 @@ bool means_equal(Oid operation, bool outcome) {
     const char* name = get_opname(operation);
     return (name != nullptr && strcmp(name, outcome ? "=" : "<>") == 0) ||
            get_oprrest(operation) == (outcome ? F_EQSEL : F_NEQSEL);
+  });
+}
+
+bool only_orders(Oid operation) {
+  const char* name = pg::call([&] { return get_opname(operation); });
+  return name != nullptr && std::ranges::count(std::array<std::string_view, 5>{"<", "<=", ">", ">=", "<>"}, name) > 0;
+}
+
+bool share_entry(const Usage& one, const Usage& other) {
+  return std::ranges::any_of(one.columns, [&](const ColumnUse& use) {
+    return std::ranges::count(other.columns, use.entry, &ColumnUse::entry) > 0;
   });
 }
 
@@ -67,12 +81,21 @@ class Finder {
 
   void search_comparison(const Scope& scope, const void* condition, bool wanted, const SubLink* link) {
     const List* sides = NIL;
+    // LIKE, containment or a function pairs rows much as equality does. Within one row it is only a filter.
+    bool only_across_relations = false;
+    const auto take = [&](Oid operation, const List* arguments) {
+      only_across_relations = !means_equal(operation, wanted);
+      if (!only_across_relations || (wanted && !only_orders(operation))) sides = arguments;
+    };
     if (const auto* operation = NODE_AS(OpExpr, condition)) {
-      if (means_equal(operation->opno, wanted)) sides = operation->args;
-    } else if (const auto* distinct = NODE_AS(DistinctExpr, condition)) {
-      if (!wanted) sides = distinct->args;
+      take(operation->opno, operation->args);
     } else if (const auto* any = NODE_AS(ScalarArrayOpExpr, condition)) {
-      if (means_equal(any->opno, wanted)) sides = any->args;
+      take(any->opno, any->args);
+    } else if (const auto* distinct = NODE_AS(DistinctExpr, condition); distinct != nullptr && !wanted) {
+      sides = distinct->args;
+    } else if (const auto* call = NODE_AS(FuncExpr, condition); call != nullptr && wanted) {
+      sides = call->args;
+      only_across_relations = true;
     }
     if (list_length(sides) != 2) return;
     Usage left;
@@ -84,7 +107,7 @@ class Finder {
       const auto* output = NODE_AS(Param, pg::without_relabeling(lsecond(sides)));
       right_side.consume(scope.inner(link->subselect), output != nullptr ? output->paramid : 0);
     }
-    if (left.columns.empty() || right.columns.empty()) return;
+    if (left.columns.empty() || right.columns.empty() || (only_across_relations && share_entry(left, right))) return;
     left.columns.insert(left.columns.end(), right.columns.begin(), right.columns.end());
     groups.push_back(std::move(left.columns));
   }

@@ -7,7 +7,7 @@
 
 namespace copilot_guard::analysis {
 
-// For each condition that can keep a row because two values are equal: the columns that both are made from.
+// For each condition that can keep a row because two values match: the columns that both are made from.
 std::vector<std::vector<ColumnUse>> equated_columns(const Query* query);
 
 }  // namespace copilot_guard::analysis

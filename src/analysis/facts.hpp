@@ -30,8 +30,9 @@ struct Knowledge : Cache {
 // Its answers are as fresh as the last invalidation before it was made, and they last as long as it does.
 class Facts : public Cache::Reader {
  public:
+  // The guard that owns the knowledge must outlive this.
   explicit Facts(const std::shared_ptr<Knowledge>& knowledge)
-      : Reader(knowledge), policy(knowledge->policy), knowledge_(*knowledge) {
+      : Reader(*knowledge), policy(knowledge->policy), knowledge_(*knowledge) {
     if (has_changes_to_apply()) catch_up();
   }
 

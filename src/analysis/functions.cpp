@@ -3,6 +3,7 @@
 #include "analysis/built_ins.hpp"
 #include "analysis/facts.hpp"
 #include "analysis/reach.hpp"
+#include "analysis/replacements.hpp"
 #include "analysis/usage.hpp"
 #include "pg/catalog.hpp"
 #include "pg/encoding.hpp"
@@ -54,6 +55,8 @@ Objection objection_to(Oid function, const pg::FunctionFacts& facts) {
 Objection objection_under(const policy::Policy& policy, Label label, Oid function, const pg::FunctionFacts& facts) {
   const std::string schema = pg::to_utf8(facts.schema);
   const std::string name = pg::to_utf8(facts.name);
+  // With it the role could test a guess, so nothing allows it.
+  if (is_our_own(facts) && facts.name == "pseudonym") return Objection::unnamed_data;
   if (label == Label::denied || policy.denies_function(schema, name)) return Objection::denied;
   return label != Label::none || policy.allows_function(schema, name) ? Objection::none : objection_to(function, facts);
 }
@@ -61,6 +64,7 @@ Objection objection_under(const policy::Policy& policy, Label label, Oid functio
 Role role_of(const std::string& built_in_name, const pg::FunctionFacts& facts) {
   if (built_in_name == "current_setting") return Role::reads_setting;
   if (built_in_name == "set_config") return Role::writes_setting;
+  if (is_our_own(facts) && (facts.name == kTokenFunction || facts.name == kMaskFunction)) return Role::replaces_column;
   const bool reads_schema = facts.name == "check_query" || facts.name == "schema_prompt";
   return is_our_own(facts) && reads_schema ? Role::describes_catalog : Role::ordinary;
 }
@@ -113,7 +117,8 @@ FunctionProfile profile_function(Facts& facts, Oid function) {
     take_objection(profile, facts.function(step).objection, facts.function(step));
   // The planner fills in defaults, so they are in no tree that the rules see.
   for (const Call& call : usage_of_expression(pg::argument_defaults(function), InvalidOid).calls) {
-    if (!pg::is_built_in(call.function) || !facts.function(call.function).is_judged_as_written) continue;
+    profile.default_calls.push_back(call.function);
+    if (!facts.function(call.function).is_judged_as_written) continue;
     take_objection(profile, Objection::unnamed_data, facts.function(call.function));
   }
   return profile;

@@ -31,7 +31,7 @@ struct Mentions {
 };
 
 struct FunctionProfile {
-  enum class Role : std::uint8_t { ordinary, reads_setting, writes_setting, describes_catalog };
+  enum class Role : std::uint8_t { ordinary, reads_setting, writes_setting, describes_catalog, replaces_column };
 
   std::string name;  // schema.name
   Objection objection = Objection::none;
@@ -55,6 +55,7 @@ struct FunctionProfile {
   bool is_judged_as_written = false;
   // Set if one of its outputs is secret: the catalog view that offers the others.
   const char* use_instead = nullptr;
+  std::vector<Oid> default_calls;
   Mentions mentions;  // only if it is plain SQL
 
   bool objects_to_declaration() const { return objection >= Objection::declared_volatile; }

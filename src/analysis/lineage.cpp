@@ -19,6 +19,19 @@ namespace copilot_guard::analysis {
 namespace {
 
 using policy::Label;
+using policy::Treatment;
+
+Treated treatment_of(const policy::Policy& policy, const policy::DataLabel& label) {
+  if (label.word != Label::restricted) return {};
+  const policy::Restriction& stated = label.restriction;
+  const Treatment treatment = policy.treatment_of(stated.class_name);
+  if (treatment == Treatment::pseudonym) return {treatment, {stated.class_name, "", false}};
+  return treatment == Treatment::mask ? Treated{treatment, {"", stated.mask, stated.mask_is_free}} : Treated{treatment};
+}
+
+bool binds(const policy::Policy& policy, const policy::DataLabel& label) {
+  return treatment_of(policy, label).treatment != Treatment::open;
+}
 
 template <typename Element>
 void make_distinct(std::vector<Element>& elements) {
@@ -32,10 +45,14 @@ void append(std::vector<Element>& elements, const std::vector<Element>& more) {
 }
 
 void add_column(Origins& origins, const RelationLineage& relation, const ColumnLineage& column) {
-  const std::size_t restrictions = origins.restricted_by.size();
-  origins.add(column.origins);
-  if (column.released) origins.restricted_by.resize(restrictions);
-  append(origins.restricted_by, relation.restricted_by);
+  const Origins& more = column.origins;
+  append(origins.base_columns, more.base_columns);
+  append(origins.derived_columns, more.derived_columns);
+  append(origins.equal_columns, more.equal_columns);
+  append(origins.functions, more.functions);
+  origins.handles_restricted = origins.handles_restricted || more.handles_restricted;
+  if (!column.released) origins.add_restriction(more.restricted_by, more.treated);
+  origins.add_restriction(relation.restricted_by, kRefused);
   Names& own_kind = relation.is_derived ? origins.derived_columns : origins.base_columns;
   own_kind.push_back(relation.qualified_name + "." + column.name);
 }
@@ -78,9 +95,12 @@ void trace_generated_column(Facts& facts, Oid table, AttrNumber number, bool com
   const Usage usage = usage_of_expression(pg::generation_expression(table, number), table);
   lineage.traits.untraceable = lineage.traits.untraceable || usage.has_unknown_node;
   Origins origins = lineage.columns[number - 1].origins;
+  const Treated own = std::exchange(origins.treated, {});
   for (const ColumnUse& use : usage.columns) {
     lineage.for_columns(use.number, [&](const ColumnLineage& input) { add_column(origins, lineage, input); });
   }
+  origins.treated.compute();
+  origins.treated.add(own);
   add_calls(facts, usage, false, origins);
   freeze(facts, origins);
   origins.handles_restricted = computed_on_read && !origins.restricted_by.empty();
@@ -101,21 +121,24 @@ OwnLineage trace_with_ancestors(Facts& facts, Oid relation) {
   const auto stated = pg::relation_facts(relation);
   if (!stated) return {untraceable_relation()};
   facts.depend_on(key_of(Subject::schema, pg::schema_hash(stated->schema_oid)));
-  const std::map<int, Label> labels = policy::relation_labels(relation);
-  const auto label_of = [&](int number) { return labels.contains(number) ? labels.at(number) : Label::none; };
+  const std::map<int, policy::DataLabel> labels = policy::relation_labels(relation);
+  const auto label_of = [&](int number) { return labels.contains(number) ? labels.at(number) : policy::DataLabel{}; };
 
   RelationLineage lineage = describe(relation, *stated);
-  if (label_of(0) == Label::restricted || is_closed(facts.policy, *stated)) {
+  if (binds(facts.policy, label_of(0)) || is_closed(facts.policy, *stated)) {
     lineage.restricted_by = {lineage.qualified_name};
   }
-  for (int number = 1; ColumnLineage & column : lineage.columns) column.released = label_of(number++) == Label::allowed;
+  for (int number = 1; ColumnLineage & column : lineage.columns)
+    column.released = label_of(number++).word == Label::allowed;
   if (lineage.is_derived) trace_view(facts, relation, stated->kind == RELKIND_MATVIEW, lineage);
   const bool has_secrets = pg::is_built_in(relation) || stated->name == "pg_stat_statements";
   for (int number = 1; ColumnLineage & column : lineage.columns) {
-    if (label_of(number++) == Label::restricted ||
-        (has_secrets && built_in::is_secret_column(stated->name, column.name))) {
-      merge_into(column.origins.restricted_by, {lineage.qualified_name + "." + column.name});
-    }
+    const bool is_secret = has_secrets && built_in::is_secret_column(stated->name, column.name);
+    const Treated own = is_secret ? kRefused : treatment_of(facts.policy, label_of(number));
+    if (own.treatment != Treatment::open)
+      column.origins.add_restriction({lineage.qualified_name + "." + column.name}, own);
+    make_distinct(column.origins.restricted_by);
+    ++number;
   }
   for (const Oid parent : pg::parents_of(relation)) {
     const OwnLineage* above = with_ancestors(facts, parent);
@@ -142,13 +165,20 @@ void merge_into(Names& names, const Names& more) {
   make_distinct(names);
 }
 
-void Origins::add(const Origins& more) {
-  append(base_columns, more.base_columns);
-  append(derived_columns, more.derived_columns);
-  append(equal_columns, more.equal_columns);
-  append(restricted_by, more.restricted_by);
-  append(functions, more.functions);
-  handles_restricted = handles_restricted || more.handles_restricted;
+void Treated::add(const Treated& other) {
+  if (other.treatment == Treatment::open || other == *this) return;
+  const bool refuses = treatment == Treatment::refuse || other.treatment == Treatment::refuse;
+  *this = treatment == Treatment::open ? other : Treated{refuses ? Treatment::refuse : Treatment::hide};
+}
+
+void Treated::compute() {
+  if (treatment > Treatment::hide) *this = {Treatment::hide};
+}
+
+void Origins::add_restriction(const Names& by, const Treated& how) {
+  if (by.empty()) return;
+  append(restricted_by, by);
+  treated.add(how.treatment == Treatment::open ? kRefused : how);
 }
 
 void Origins::sort_distinct() {
@@ -178,12 +208,16 @@ RelationLineage trace_relation(Facts& facts, Oid relation) {
     merge_into(lineage.restricted_by, below->lineage.restricted_by);
     for_shared_columns(lineage, below->lineage, [](ColumnLineage& ours, const ColumnLineage& theirs) {
       if (!theirs.restricted()) return;
-      if (ours.released) ours.origins.restricted_by.clear();
-      ours.released = false;
-      append(ours.origins.restricted_by, theirs.origins.restricted_by);
+      if (std::exchange(ours.released, false)) {
+        ours.origins.restricted_by.clear();
+        ours.origins.treated = {};
+      }
+      ours.origins.add_restriction(theirs.origins.restricted_by, theirs.origins.treated);
     });
   }
   for (ColumnLineage& column : lineage.columns) make_distinct(column.origins.restricted_by);
+  lineage.traits.has_replacements = std::ranges::any_of(
+      lineage.columns, [](const ColumnLineage& column) { return column.treatment() > Treatment::refuse; });
   lineage.is_plain = !lineage.is_derived && lineage.restricted_by.empty() && lineage.traits == Traits{};
   return lineage;
 }
@@ -203,7 +237,7 @@ Origins origins_of(Facts& facts, const std::vector<ColumnUse>& uses) {
   for (const ColumnUse& use : uses) {
     if (!seen.emplace(use.relation, use.number).second) continue;
     const RelationLineage& source = facts.relation(use.relation);
-    append(origins.restricted_by, source.restricted_by);
+    origins.add_restriction(source.restricted_by, kRefused);
     source.for_columns(use.number, [&](const ColumnLineage& column) { add_column(origins, source, column); });
   }
   origins.sort_distinct();
@@ -212,7 +246,7 @@ Origins origins_of(Facts& facts, const std::vector<ColumnUse>& uses) {
 
 bool is_closed(const policy::Policy& policy, const pg::RelationFacts& relation) {
   const bool is_ours = relation.schema == policy::kOwnSchema;
-  return relation.kind == RELKIND_TOASTVALUE || policy::schema_label(relation.schema_oid) == Label::restricted ||
+  return relation.kind == RELKIND_TOASTVALUE || binds(policy, policy::schema_label(relation.schema_oid)) ||
          (is_ours && relation.name != "labels" && relation.name != "guarded_roles") ||
          (!policy.deny_relations.empty() &&
           policy.denies_relation(pg::to_utf8(relation.schema), pg::to_utf8(relation.name)));
@@ -222,33 +256,37 @@ void add_calls(Facts& facts, const Usage& usage, bool in_catalog_view, Origins& 
   for (const Call& call : usage.calls) {
     const FunctionProfile& function = facts.function(call.function);
     origins.functions.push_back(call.function);
-    if (function.use_instead != nullptr && !in_catalog_view) origins.restricted_by.push_back(function.name);
+    if (function.use_instead != nullptr && !in_catalog_view) origins.add_restriction({function.name}, kRefused);
   }
   origins.sort_distinct();
 }
 
 void freeze(Facts& facts, Origins& origins) {
   origins.handles_restricted = false;
-  std::set<Oid> seen;
   for (const Oid stored_call : std::exchange(origins.functions, {})) {
-    bool reads_restricted = false;
-    seen.clear();
+    Treated worst;
+    std::set<Oid> seen;
     // A view among the tables may call further functions.
-    for (std::vector<Oid> pending{stored_call}; !pending.empty() && !reads_restricted;) {
+    for (std::vector<Oid> pending{stored_call}; !pending.empty() && worst != kRefused;) {
       const Oid function = pending.back();
       pending.pop_back();
       if (!seen.insert(function).second) continue;
       const TablesRead tables = tables_read_by(facts, function);
-      reads_restricted = tables.unnamed;
+      if (tables.unnamed) worst.add({facts.policy.on_restricted});
       for (const Oid table : tables.relations) {
         const RelationLineage& source = facts.relation(table);
-        reads_restricted = reads_restricted || source.has_anything_restricted();
+        if (source.is_closed() || source.traits.untraceable) worst = kRefused;
         append(pending, source.row_choice.functions);
-        for (const ColumnLineage& column : source.columns) append(pending, column.origins.functions);
+        for (const ColumnLineage& column : source.columns) {
+          worst.add({column.treatment()});
+          append(pending, column.origins.functions);
+        }
       }
     }
-    if (reads_restricted) merge_into(origins.restricted_by, {facts.function(stored_call).name});
+    worst.compute();
+    if (worst.treatment != Treatment::open) origins.add_restriction({facts.function(stored_call).name}, worst);
   }
+  origins.sort_distinct();
 }
 
 }  // namespace copilot_guard::analysis

@@ -1,6 +1,7 @@
 // What stands behind each relation and column, through views, generated columns and inheritance.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -17,18 +18,32 @@ using Names = std::vector<std::string>;
 
 void merge_into(Names& names, const Names& more);
 
+// What a role gets of a value, from all the restrictions that reach it.
+struct Treated {
+  policy::Treatment treatment = policy::Treatment::open;
+  policy::Restriction restriction = {};  // only what the treatment uses: a pseudonym's class, or a mask
+
+  // Any refusal refuses, identical treatments hold, and any other mix hides.
+  void add(const Treated& other);
+  // A token or mask stands for the value itself, not for what is computed from it.
+  void compute();
+  bool operator==(const Treated&) const = default;
+};
+inline const Treated kRefused{policy::Treatment::refuse};
+
 // Where a value comes from.
 struct Origins {
   Names base_columns;
   Names derived_columns;  // of the views and materialized views on the way
   Names equal_columns;    // base columns that a view on the way has matched it with
   Names restricted_by;
+  Treated treated;             // open exactly when restricted_by is empty
   std::vector<Oid> functions;  // called when the value is read
   // Restricted data is handled when the value is read, although an owner has released the result.
   bool handles_restricted = false;
 
   bool reaches_restricted() const { return handles_restricted || !restricted_by.empty(); }
-  void add(const Origins& more);
+  void add_restriction(const Names& by, const Treated& how);
   void sort_distinct();
 };
 
@@ -38,12 +53,16 @@ struct ColumnLineage {
   bool released = false;
 
   bool restricted() const { return !released && !origins.restricted_by.empty(); }
+  policy::Treatment treatment() const {
+    return restricted() ? std::max(origins.treated.treatment, policy::Treatment::refuse) : policy::Treatment::open;
+  }
 };
 
 // What holds whichever columns are read. A view has the traits of all that it reads.
 struct Traits {
   bool computes_near_restricted = false;  // a view that both computes outputs and reaches restricted data
   bool filters_on_restricted = false;     // but not for a subquery in an output, which may go unread
+  bool has_replacements = false;          // among its own columns
   bool has_row_security = false;
   bool locks_rows = false;
   bool untraceable = false;

@@ -109,8 +109,8 @@ void add_inlined_calls(Facts& facts, std::set<Oid>& functions) {
     pg::check_interrupts_and_stack();
     const FunctionProfile& function = facts.function(pending.back());
     pending.pop_back();
-    if (function.returns_set || function.trusted) continue;
-    for (const Oid callee : functions_in(function.mentions)) {
+    const bool may_be_inlined = function.is_plain_sql && !function.returns_set && !function.trusted;
+    for (const Oid callee : may_be_inlined ? functions_in(function.mentions) : function.default_calls) {
       if (!pg::is_built_in(callee) && functions.insert(callee).second) pending.push_back(callee);
     }
   }

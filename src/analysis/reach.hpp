@@ -13,7 +13,7 @@ Mentions mentions_of(Oid function);
 // judged when the executor prepares to call it, whether or not the server has inlined the body.
 bool is_judged_when_inlined(Facts& facts, const FunctionProfile& function);
 
-// Adds the user functions whose calls inlining could bring into a plan that calls these.
+// Adds the user functions whose calls defaults and inlining could bring into a plan that calls these.
 void add_inlined_calls(Facts& facts, std::set<Oid>& functions);
 
 struct TablesRead {

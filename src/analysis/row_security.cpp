@@ -39,6 +39,7 @@ RowSecurity row_security_of(Facts& facts, const Query* rewritten) {
     pg::for_each_call_of(node, [&](Oid function) {
       if (!pg::is_built_in(function)) (in_policy ? by_policies : by_others).insert(function);
     });
+    return true;
   });
   if (by_policies.empty()) return found;
   add_inlined_calls(facts, by_policies);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 extern "C" {
+#include "catalog/pg_class.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "utils/fmgroids.h"
@@ -25,6 +26,11 @@ bool returns_set(const Query* query, const TargetEntry* target) {
 
 bool is_row_source(const RangeTblEntry* entry) {
   return entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC || entry->rtekind == RTE_VALUES;
+}
+
+bool makes_rows(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_TABLEFUNC ||
+         pg::call([&] { return expression_returns_set(reinterpret_cast<Node*>(entry->functions)); });
 }
 
 const Query* leaf(const Scope& scope, const Node* branch) {
@@ -76,7 +82,7 @@ void Tracer::run(const Scope& scope) {
   run_outputs(scope);
 }
 
-void Tracer::run_outputs(const Scope& scope) {
+[[gnu::always_inline]] inline void Tracer::run_outputs(const Scope& scope) {
   for (const auto* window : each<WindowClause>(scope.query->windowClause)) evaluate_frame(scope, window);
   for (const auto* target : each<TargetEntry>(scope.query->targetList)) {
     if (target->ressortgroupref == 0 && is_bare_reference(target)) continue;
@@ -92,24 +98,47 @@ void Tracer::run_needed_outputs(const Scope& scope) {
   for (const auto* target : each<TargetEntry>(query->targetList)) {
     if (mode_ == Mode::into_views && returns_set(query, target)) {
       consume(scope, target);
-    } else if (mode_ == Mode::into_views ? !is_bare_reference(target) : returns_set(query, target)) {
-      listed_.push_back(target);
+    } else if (mode_ == Mode::into_views ? !is_bare_reference(target)
+                                         : can_multiply(scope, true) && returns_set(query, target)) {
+      notes().listed.push_back(target);
     }
-    if (std::ranges::find(singled_out_, target) != singled_out_.end()) {
-      Tracer(Mode::all_computed, *usage_of_singled_out_).consume(scope, target);
+    if (std::ranges::find(notes().singled_out, target) != notes().singled_out.end()) {
+      Tracer(Mode::all_computed, *notes().usage_of_singled_out).consume(scope, target);
     }
   }
 }
 
-std::vector<const TargetEntry*> Tracer::unconsumed_outputs() const {
-  std::vector<const TargetEntry*> outputs = listed_;
-  std::erase_if(outputs, [&](const TargetEntry* target) { return followed_.contains({target, 0}); });
+std::vector<const void*> Tracer::unconsumed_outputs() {
+  std::vector<const void*> outputs = notes().listed;
+  std::erase_if(outputs, [&](const void* target) { return notes().followed.contains({target, 0}); });
   return outputs;
 }
 
-void Tracer::single_out(std::vector<const TargetEntry*> outputs, Usage& usage) {
-  singled_out_ = std::move(outputs);
-  usage_of_singled_out_ = &usage;
+void Tracer::add_multipliers(const Scope& scope, const std::vector<AttrNumber>& released, bool before_grouping,
+                             Usage& usage) {
+  Usage unwanted;
+  Tracer finder(Mode::row_choice, unwanted);
+  // An output can be traced only from within the levels around it, so they are run once more.
+  Tracer follower(Mode::row_choice, unwanted);
+  finder.top_ = follower.top_ = scope.query;
+  finder.before_grouping_ = follower.before_grouping_ = before_grouping;
+  finder.run(scope);
+  for (const AttrNumber output : released) finder.consume(scope, output);
+  follower.notes().singled_out = finder.unconsumed_outputs();
+  follower.notes().usage_of_singled_out = &usage;
+  if (!follower.notes().singled_out.empty()) follower.run(scope);
+}
+
+// Not inside a condition's subquery, nor where grouping or DISTINCT folds the rows again.
+bool Tracer::can_multiply(const Scope& scope, bool from_select_list) const {
+  if (top_ == nullptr || scope_ != nullptr) return false;
+  for (const Scope* level = &scope;; level = level->outer, from_select_list = false) {
+    const Query* query = level->query;
+    if (query == top_ && before_grouping_) return !from_select_list;
+    if (query->distinctClause != NIL && !query->hasWindowFuncs) return false;
+    if (!from_select_list && (query->hasAggs || query->groupClause != NIL)) return false;
+    if (query == top_) return true;
+  }
 }
 
 void Tracer::consume_all(const Scope& scope) {
@@ -121,16 +150,21 @@ void Tracer::consume_all(const Scope& scope) {
 void Tracer::consume(const Scope& scope, int output) {
   const List* targets = scope.query->targetList;
   // 0 is the whole row. A number past the end is an output of a write.
-  if (output < 1 || output > list_length(targets)) return consume_all(scope);
-  consume(scope, numbered<TargetEntry>(targets, output));
+  if (output >= 1 && output <= list_length(targets)) return consume(scope, numbered<TargetEntry>(targets, output));
+  usage_.transforms = true;
+  consume_all(scope);
 }
 
-void Tracer::consume(const Scope& scope, const TargetEntry* target) {
+[[gnu::always_inline]] inline void Tracer::consume(const Scope& scope, const TargetEntry* target) {
   // A plain column of a table ends the trail at once, so it is not worth remembering.
   if (const auto* column = NODE_AS(Var, target->expr); column != nullptr && column->varlevelsup == 0) {
     const RangeTblEntry* entry = scope.entry(column->varno);
     if (entry->rtekind == RTE_RELATION) return usage_.columns.push_back({entry->relid, column->varattno, entry});
   }
+  follow_output(scope, target);
+}
+
+void Tracer::follow_output(const Scope& scope, const TargetEntry* target) {
   if (!first_time(target)) return;
   if (scope.query->setOperations == nullptr) return evaluate(scope, target->expr);
   consume_branches(scope, scope.query->setOperations, target->resno);
@@ -142,7 +176,8 @@ void Tracer::walk(const Scope& scope, const void* expression) {
   scope_ = interrupted;
 }
 
-Oid Tracer::leaf_relation(const RangeTblEntry* entry) const {
+[[gnu::always_inline]] inline Oid Tracer::leaf_relation(const RangeTblEntry* entry) const {
+  if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_RELATION) return entry->relid;
   return mode_ == Mode::into_views && entry->rtekind == RTE_SUBQUERY ? InvalidOid : pg::relation_of(entry);
 }
 
@@ -176,7 +211,7 @@ void Tracer::consume_named(const Scope& scope, const CommonTableExpr* cte, const
   }
 }
 
-void Tracer::run_entry(const Scope& scope, const RangeTblEntry* entry) {
+[[gnu::always_inline]] inline void Tracer::run_entry(const Scope& scope, const RangeTblEntry* entry) {
   const List* renamed = NIL;
   if (const Oid relation = leaf_relation(entry); OidIsValid(relation)) {
     usage_.relations.push_back(relation);
@@ -185,15 +220,24 @@ void Tracer::run_entry(const Scope& scope, const RangeTblEntry* entry) {
   } else if (entry->rtekind == RTE_SUBQUERY) {
     run(scope.inner(entry->subquery, OidIsValid(pg::relation_of(entry))));
   } else if (is_row_source(entry)) {
-    evaluate_row_source(scope, entry);
+    const bool multiplies = mode_ == Mode::row_choice && can_multiply(scope, false) && makes_rows(entry);
+    multiplies ? list_row_source(scope, entry) : evaluate_row_source(scope, entry);
   } else if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE && entry->rtekind != RTE_RESULT &&
              !pg::renames_expressions(entry, &renamed)) {
     usage_.has_unknown_node = true;
   }
 }
 
+// Another tracer follows its arguments, so that it does not count as consumed here.
+void Tracer::list_row_source(const Scope& scope, const RangeTblEntry* entry) {
+  notes().listed.push_back(entry);
+  const bool is_singled_out = std::ranges::find(notes().singled_out, entry) != notes().singled_out.end();
+  Tracer(Mode::all_computed, is_singled_out ? *notes().usage_of_singled_out : usage_).evaluate_row_source(scope, entry);
+}
+
 void Tracer::evaluate_row_source(const Scope& scope, const RangeTblEntry* entry) {
   if (!first_time(entry)) return;
+  usage_.transforms = true;
   evaluate(scope, entry->functions);
   evaluate(scope, entry->tablefunc);
   evaluate(scope, entry->values_lists);
@@ -224,7 +268,13 @@ void Tracer::consume_branches(const Scope& scope, const Node* branch, int output
   consume_branches(scope, operation->rarg, output);
 }
 
-void Tracer::follow(const Var* column) {
+void Tracer::on_column(const Var* column) {
+  const RangeTblEntry* entry = column->varlevelsup == 0 ? scope_->entry(static_cast<int>(column->varno)) : nullptr;
+  if (entry == nullptr || entry->rtekind != RTE_RELATION) return follow(column);
+  usage_.columns.push_back({entry->relid, column->varattno, entry});
+}
+
+[[gnu::noinline]] void Tracer::follow(const Var* column) {
   const Scope* scope = scope_->levels_up(column->varlevelsup);
   if (scope == nullptr) return;
   const RangeTblEntry* entry = scope->entry(static_cast<int>(column->varno));
@@ -253,19 +303,21 @@ void Tracer::follow_cte(const Scope* owner, const char* name, int output) {
     if (strcmp(cte->ctename, name) != 0) continue;
     const Scope inner = owner->inner(cte->ctequery);
     const bool is_added = output > list_length(cte->ctecolnames);
+    usage_.transforms = usage_.transforms || is_added;
     return is_added ? consume_search_keys(inner, cte) : consume(inner, output);
   }
   usage_.has_unknown_node = true;
 }
 
 bool Tracer::on_node(const Node* node) {
-  if (const auto* column = NODE_AS(Var, node)) {
-    follow(column);
-  } else if (const auto* link = NODE_AS(SubLink, node)) {
+  if (!IsA(node, RelabelType)) usage_.transforms = true;
+  if (const auto* link = NODE_AS(SubLink, node)) {
     const Scope inner = scope_->inner(link->subselect);
     if (mode_ != Mode::values) run(inner);
     if (link->subLinkType != EXISTS_SUBLINK) consume_all(inner);
   } else if (const auto* aggregate = NODE_AS(Aggref, node)) {
+    const Scope* level = mode_ == Mode::one_output ? scope_->levels_up(aggregate->agglevelsup) : nullptr;
+    if (level != nullptr && first_time(level->query)) add_multipliers(*level, {}, true, usage_);
     if (aggregate->aggfnoid != F_COUNT_ANY || aggregate->aggdistinct != NIL || aggregate->aggorder != NIL ||
         !is_whole_row(linitial(aggregate->args))) {
       return true;
@@ -281,6 +333,18 @@ bool Tracer::on_node(const Node* node) {
     return false;
   }
   return true;
+}
+
+// Here, so that the tracer is inlined into it.
+void trace_statement(const Query* query, Usage& usage) {
+  usage.relations.clear();
+  usage.columns.clear();
+  usage.calls.clear();
+  usage.computes = usage.writes = usage.locks_rows = usage.has_unknown_node = false;
+  Tracer tracer(Tracer::Mode::all_computed, usage);
+  const Scope top{query};
+  tracer.run(top);
+  tracer.consume_all(top);
 }
 
 }  // namespace copilot_guard::analysis

@@ -1,6 +1,7 @@
 // Follows the columns of a query to the relations that they come from.
 #pragma once
 
+#include <memory>
 #include <set>
 
 #include "analysis/usage.hpp"
@@ -34,7 +35,9 @@ class Tracer final : pg::ExpressionVisitor {
   enum class Mode {
     // An output that nothing consumes may still be computed, and an error in it can quote its input. So it counts.
     all_computed,
-    // Only what decides the rows. Set-returning outputs are listed.
+    // The same for one output. An aggregate depends on what multiplies its input, even if it names no column.
+    one_output,
+    // Only what decides the rows. Set-returning outputs and entries are listed.
     row_choice,
     // Goes into the views of a rewritten tree, and lists their computed outputs.
     into_views,
@@ -52,40 +55,55 @@ class Tracer final : pg::ExpressionVisitor {
   }
 
   // Those of the listed outputs that nothing has consumed.
-  std::vector<const TargetEntry*> unconsumed_outputs() const;
+  std::vector<const void*> unconsumed_outputs();
 
-  // Makes run() consume these outputs when it meets them, and put what they use into `usage`.
-  void single_out(std::vector<const TargetEntry*> outputs, Usage& usage);
+  // Adds to `usage` what the set-returning functions use that multiply the rows of a level, unless a clause or one of
+  // the `released` outputs reads their results. `before_grouping` asks about the input of the level's aggregates.
+  static void add_multipliers(const Scope& scope, const std::vector<AttrNumber>& released, bool before_grouping,
+                              Usage& usage);
 
  private:
   void walk(const Scope& scope, const void* expression);
   Oid leaf_relation(const RangeTblEntry* entry) const;
-  bool first_time(const void* node, int column = 0) { return followed_.emplace(node, column).second; }
+  bool first_time(const void* node, int column = 0) { return notes().followed.emplace(node, column).second; }
   void run_outputs(const Scope& scope);
   void run_needed_outputs(const Scope& scope);
   void consume(const Scope& scope, const TargetEntry* target);
+  void follow_output(const Scope& scope, const TargetEntry* target);
   void consume_keys(const Scope& scope, const List* keys);
   void evaluate_frame(const Scope& scope, const WindowClause* window);
   void consume_search_keys(const Scope& inner, const CommonTableExpr* cte);
   void consume_named(const Scope& scope, const CommonTableExpr* cte, const List* names);
   void run_entry(const Scope& scope, const RangeTblEntry* entry);
   void evaluate_row_source(const Scope& scope, const RangeTblEntry* entry);
+  bool can_multiply(const Scope& scope, bool from_select_list) const;
+  void list_row_source(const Scope& scope, const RangeTblEntry* entry);
   void run_set_operation(const Scope& scope, const Node* node);
   void consume_branches(const Scope& scope, const Node* branch, int output);
   void follow(const Var* column);
   void follow_cte(const Scope* owner, const char* name, int output);
 
+  void on_column(const Var* column) override;
   bool on_node(const Node* node) override;
   void on_call(Oid function, const Node* node) override { usage_.calls.push_back({function, node}); }
   void on_unknown(const Node* /*node*/) override { usage_.has_unknown_node = true; }
 
   const Mode mode_;
   Usage& usage_;
-  const Scope* scope_ = nullptr;
-  std::vector<const TargetEntry*> listed_;
-  std::vector<const TargetEntry*> singled_out_;
-  Usage* usage_of_singled_out_ = nullptr;
-  std::set<std::pair<const void*, int>> followed_;
+  const Scope* scope_ = nullptr;  // of the expression being walked
+
+  const Query* top_ = nullptr;  // whose rows are asked about
+  bool before_grouping_ = false;
+
+  // Most queries need none of it.
+  struct Notes {
+    std::set<std::pair<const void*, int>> followed;
+    std::vector<const void*> listed;
+    std::vector<const void*> singled_out;
+    Usage* usage_of_singled_out = nullptr;
+  };
+  Notes& notes() { return *(notes_ ? notes_ : notes_ = std::make_unique<Notes>()); }
+  std::unique_ptr<Notes> notes_;
 };
 
 }  // namespace copilot_guard::analysis

@@ -1,21 +1,12 @@
 #include "analysis/usage.hpp"
 
+#include <algorithm>
+
 #include "analysis/tracer.hpp"
 
 namespace copilot_guard::analysis {
 
 using Mode = Tracer::Mode;
-
-void trace_statement(const Query* query, Usage& usage) {
-  usage.relations.clear();
-  usage.columns.clear();
-  usage.calls.clear();
-  usage.computes = usage.writes = usage.locks_rows = usage.has_unknown_node = false;
-  Tracer tracer(Mode::all_computed, usage);
-  const Scope top{query};
-  tracer.run(top);
-  tracer.consume_all(top);
-}
 
 Usage usage_of_statement(const Query* query) {
   Usage usage;
@@ -25,25 +16,21 @@ Usage usage_of_statement(const Query* query) {
 
 Usage usage_of_output(const Query* query, AttrNumber output) {
   Usage usage;
-  Tracer(Mode::all_computed, usage).consume({query}, output);
+  Tracer(Mode::one_output, usage).consume({query}, output);
+  usage.transforms =
+      usage.transforms || !usage.calls.empty() || std::ranges::count(usage.columns, 0, &ColumnUse::number) > 0;
   return usage;
 }
 
 RowChoice row_choice_of(const Query* query, const std::vector<AttrNumber>& released) {
   RowChoice choice;
-  Usage unwanted;
-  Tracer first(Mode::row_choice, choice.clauses);
-  first.run({query});
-  choice.has_set_outputs = !first.unconsumed_outputs().empty();
-  if (!choice.has_set_outputs) return choice;
-
-  Tracer with_released(Mode::row_choice, unwanted);
-  with_released.run({query});
-  for (const AttrNumber output : released) with_released.consume({query}, output);
-  // An output can be traced only from within the levels around it, so they are run once more.
-  Tracer last(Mode::row_choice, unwanted);
-  last.single_out(with_released.unconsumed_outputs(), choice.multipliers);
-  last.run({query});
+  Tracer(Mode::row_choice, choice.clauses).run({query});
+  Tracer::add_multipliers({query}, released, false, choice.multipliers);
+  pg::walk_tree(query, [&](const Node* node, bool /*in_policy*/) {
+    if (const auto* level = NODE_AS(Query, node); level != nullptr && level->hasTargetSRFs)
+      choice.has_set_outputs = true;
+    return !choice.has_set_outputs;
+  });
   return choice;
 }
 
@@ -52,7 +39,9 @@ std::vector<const TargetEntry*> unread_view_outputs(const Query* rewritten) {
   Tracer tracer(Mode::into_views, usage);
   tracer.run({rewritten});
   tracer.consume_all({rewritten});
-  return tracer.unconsumed_outputs();
+  std::vector<const TargetEntry*> outputs;
+  for (const void* output : tracer.unconsumed_outputs()) outputs.push_back(static_cast<const TargetEntry*>(output));
+  return outputs;
 }
 
 Usage usage_of_clause(const Query* query, const void* expression) {

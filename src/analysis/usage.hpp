@@ -24,7 +24,8 @@ struct Usage {
   std::vector<Oid> relations;
   std::vector<ColumnUse> columns;
   std::vector<Call> calls;
-  bool computes = false;  // some output, at some level, is more than a bare column
+  bool computes = false;    // some output, at some level, is more than a bare column
+  bool transforms = false;  // something is done to a column, other than passing it on
   bool writes = false;
   bool locks_rows = false;
   bool has_unknown_node = false;
@@ -41,7 +42,8 @@ Usage usage_of_output(const Query* query, AttrNumber output);
 struct RowChoice {
   // What decides which rows the query has, and their order: filters, joins, grouping and sorting.
   Usage clauses;
-  // What set-returning outputs use that no clause and none of the `released` outputs reads. They multiply rows anyway.
+  // What set-returning functions use whose results no clause and none of the `released` outputs reads. They multiply
+  // rows all the same, from the select list or from FROM.
   Usage multipliers;
   bool has_set_outputs = false;
 };

@@ -15,13 +15,14 @@ class EqualSets {
   EqualSets(Facts& facts, const Query* definition) : facts_(facts) {
     for (const std::vector<ColumnUse>& group : equated_columns(definition)) {
       const Origins origins = origins_of(facts, group);
-      Set joined{members_of(group), origins.base_columns, origins.restricted_by};
+      Set joined{members_of(group), origins.base_columns, origins.restricted_by, origins.treated};
       merge_into(joined.names, origins.equal_columns);
       std::erase_if(sets_, [&](const Set& known) {
         if (!overlap(known.members, joined.members)) return false;
         joined.members.insert(known.members.begin(), known.members.end());
         merge_into(joined.names, known.names);
         merge_into(joined.restricted_by, known.restricted_by);
+        joined.treated.add(known.treated);
         return true;
       });
       sets_.push_back(std::move(joined));
@@ -34,7 +35,7 @@ class EqualSets {
     for (const Set& set : sets_) {
       if (!overlap(set.members, members)) continue;
       merge_into(origins.equal_columns, set.names);
-      merge_into(origins.restricted_by, set.restricted_by);
+      origins.add_restriction(set.restricted_by, set.treated);
     }
   }
 
@@ -47,6 +48,7 @@ class EqualSets {
     Members members;
     Names names;
     Names restricted_by;
+    Treated treated;
   };
 
   Members members_of(const std::vector<ColumnUse>& uses) const {
@@ -83,6 +85,8 @@ class ViewTracer {
       column.origins = origins_with_subqueries(usage);
       column.origins.handles_restricted = column.origins.reaches_restricted();
       equal_sets.add_what_is_equal(usage.columns, column.origins);
+      if (usage.transforms) column.origins.treated.compute();
+      column.origins.sort_distinct();
     }
   }
 
@@ -96,7 +100,10 @@ class ViewTracer {
     Origins& rows = lineage_.row_choice;
     rows = origins_in(choice.clauses);
     const bool filters_on_restricted = origins_with_subqueries(choice.clauses).reaches_restricted();
-    lineage_.multiplied_by = origins_with_subqueries(choice.multipliers).restricted_by;
+    // A function with one secret output has rows of its own, and so has a catalog's list of secrets.
+    Usage multipliers = choice.multipliers;
+    multipliers.calls.clear();
+    if (!lineage_.is_catalog) lineage_.multiplied_by = origins_with_subqueries(multipliers).restricted_by;
     for (const Oid source : choice.clauses.relations)
       merge_into(lineage_.multiplied_by, facts_.relation(source).multiplied_by);
 
@@ -135,12 +142,13 @@ class ViewTracer {
     Origins origins = origins_in(usage);
     for (const Oid source : usage.relations) {
       const RelationLineage& below = facts_.relation(source);
-      merge_into(origins.restricted_by, below.restricted_by);
-      merge_into(origins.restricted_by, below.multiplied_by);
+      origins.add_restriction(below.restricted_by, kRefused);
+      origins.add_restriction(below.multiplied_by, kRefused);
       origins.handles_restricted = origins.handles_restricted || below.traits.filters_on_restricted;
       origins.functions.insert(origins.functions.end(), below.row_choice.functions.begin(),
                                below.row_choice.functions.end());
     }
+    origins.sort_distinct();
     return origins;
   }
 

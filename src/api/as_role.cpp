@@ -12,7 +12,7 @@ namespace copilot_guard::api {
 void require_right_to_become(Oid role) {
   const char* name = pg::call([&] { return GetUserNameFromId(role, false); });
   if (role == GetUserId()) return;
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (guard ? role == guard->role : pg::may_set_role(GetUserId(), role)) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                   "copilot_guard: permission denied to ask about role " + rules::in_quotes(name),

@@ -12,7 +12,7 @@ namespace copilot_guard::api {
 namespace {
 
 void check_statistics(Oid relation, AttrNumber number) {
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (!guard) return;
   analysis::Facts facts(guard->knowledge);
   const analysis::RelationLineage& lineage = facts.relation(relation);
@@ -28,7 +28,7 @@ void check_statistics(Oid relation, AttrNumber number) {
 }
 
 bool is_closed(Oid sequence) {
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   return guard && guard->intervenes() && session::calls.trusted == 0 &&
          analysis::Facts(guard->knowledge).relation(sequence).has_anything_restricted();
 }

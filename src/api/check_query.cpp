@@ -27,6 +27,9 @@ Json to_json(const DryRun& run) {
                           {"message", pg::to_utf8(violation.message)},
                           {"sources", to_json(violation.sources)}});
   }
+  Json masked = Json::array();
+  for (const auto& [column, treatment] : run.masked)
+    masked.push_back({{"column", pg::to_utf8(column)}, {"treatment", name_of(treatment)}});
   Json statements = Json::array();
   for (const rules::StatementKind kind : run.statements) statements.push_back(name_of(kind));
   return {{"allowed", run.violations.empty() && !run.error},
@@ -36,6 +39,7 @@ Json to_json(const DryRun& run) {
           {"named_relations", to_json(run.named_relations)},
           {"columns", to_json(run.columns)},
           {"derived_columns", to_json(run.derived_columns)},
+          {"masked", masked},
           {"unknown", to_json(run.unknown)},
           {"estimated_rows", run.estimated_rows ? Json(std::llround(std::min(*run.estimated_rows, 9e18))) : Json()},
           {"missing_privilege", run.missing_privilege ? Json(pg::to_utf8(*run.missing_privilege)) : Json()},
@@ -44,7 +48,8 @@ Json to_json(const DryRun& run) {
 }
 
 void list_columns(FunctionCallInfo fcinfo, Oid relation_oid, Oid role) {
-  analysis::Facts facts(session::guard_for(role)->knowledge);
+  const session::GuardPtr guard = session::guard_for(role);
+  analysis::Facts facts(guard->knowledge);
   const analysis::RelationLineage& relation = facts.relation(relation_oid);
   pg::ResultRows rows(fcinfo);
   for (AttrNumber number = 0; const analysis::ColumnLineage& column : relation.columns) {
@@ -80,7 +85,8 @@ COPILOT_GUARD_FUNCTION(copilot_guard_column_lineage) {
 
 COPILOT_GUARD_FUNCTION(copilot_guard_function_refusal) {
   using namespace copilot_guard;
-  analysis::Facts facts(session::guard_for(PG_GETARG_OID(1))->knowledge);
+  const session::GuardPtr guard = session::guard_for(PG_GETARG_OID(1));
+  analysis::Facts facts(guard->knowledge);
   const auto refusal = rules::judge_function(facts.function(PG_GETARG_OID(0)));
   if (!refusal) PG_RETURN_NULL();
   return pg::text_datum(refusal->message);

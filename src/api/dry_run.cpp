@@ -95,7 +95,7 @@ class Checker {
 
  private:
   struct Candidate {
-    const Query* query;
+    const Node* statement;  // it is analysed again, as the locks of the first time are gone
     bool gated;
     bool explained;
   };
@@ -149,19 +149,19 @@ class Checker {
       kind = examine(arguments, {.top_level = false}).kind;
     if (const Query* query = query_of(statement)) {
       if (search_path_changed_) note_unknown("names were resolved without the text's own SET search_path");
-      const rules::Verdict verdict = examine(query, {});
+      const rules::Verdict verdict = examine(query, {.may_replace = true});
       kind = std::max(kind, verdict.kind);
       if (verdict.needs(rules::kClaimPins) && is_gated(statement)) {
         for (const std::string& name : rules::pins_set_by(guard_.policy(), query->targetList)) claim_pin(name);
       }
       if (const auto* prepare = NODE_AS(PrepareStmt, statement)) {
-        prepared_[prepare->name] = query;
+        prepared_[prepare->name] = statement;
         return;
       }
       // The hooks would see a pin set from inside this function, and refuse it.
       if (!verdict.needs(rules::kClaimPins))
         candidates_.push_back(
-            {query, is_gated(statement) && kind != QueryKind::catalog, explains_by_running(statement)});
+            {statement, is_gated(statement) && kind != QueryKind::catalog, explains_by_running(statement)});
     }
     if (kind == QueryKind::data && ++data_queries_ > 1) add(rules::second_data_query());
   }
@@ -172,7 +172,7 @@ class Checker {
   const Query* query_of(const Node* statement) {
     const Node* inner = analysis::innermost_statement(statement);
     if (const auto* execute = NODE_AS(ExecuteStmt, inner)) {
-      if (prepared_.contains(execute->name)) return prepared_.at(execute->name);
+      if (prepared_.contains(execute->name)) return query_of(prepared_.at(execute->name));
       const RawStmt* raw =
           pg::call([&] { return FetchPreparedStatement(execute->name, true); })->plansource->raw_parse_tree;
       return raw != nullptr ? query_of(raw->stmt) : nullptr;
@@ -197,6 +197,10 @@ class Checker {
   rules::Verdict examine(const Query* query, QueryPlace place) {
     rules::Verdict verdict = session::judge(guard_, query, place);
     add(verdict.violations);
+    for (const auto& column :
+         verdict.replacements ? verdict.replacements->columns : std::vector<rules::Replacements::Column>{}) {
+      result_.masked.emplace(column.name, column.treatment);
+    }
 
     const analysis::Usage usage = analysis::usage_of_statement(query);
     analysis::Origins origins = analysis::origins_of(facts_, usage.columns);
@@ -265,8 +269,9 @@ class Checker {
   void estimate(const Candidate& candidate) {
     succeeds(
         [&] {
-          const pg::Override<bool> explained(session::statement.explain_tells_rows, candidate.explained);
-          const PlannedStmt* plan = plan_without_running(candidate.query, sql_);
+          const pg::Override<std::uint8_t> prelude(session::statement.prelude,
+                                                   candidate.explained ? session::Statement::kExplainTellsRows : 0);
+          const PlannedStmt* plan = plan_without_running(query_of(candidate.statement), sql_);
           const bool withheld = session::verdict_named_by(plan)->verdict.needs(rules::kWithholdEstimates);
           withholds_estimate_ = withholds_estimate_ || withheld;
           const analysis::Estimate estimate = analysis::estimate_plan(plan, nullptr);
@@ -282,7 +287,7 @@ class Checker {
   DryRun& result_;
 
   std::vector<Candidate> candidates_;
-  std::map<std::string, const Query*> prepared_;
+  std::map<std::string, const Node*> prepared_;
   std::set<std::string> pins_;
   std::set<std::tuple<Oid, int, int>> followed_;
   std::set<Oid> defaults_followed_;
@@ -308,6 +313,7 @@ DryRun dry_run(const char* sql, Oid role) {
     const pg::Override<session::GuardPtr> guarded(session::current.guard, guard);
     const pg::Override<session::Calls> no_calls(session::calls, {});
     const session::Inside inside(nullptr);
+    session::statement.stands_for_client = true;
     const limits::ReadOnlyScope read_only(*guard);
     Checker(sql, *guard, result).check();
   }

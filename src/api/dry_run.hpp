@@ -1,6 +1,7 @@
 // What the guard would do with some SQL, found with the enforcing rules and without running any of it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ struct DryRun {
   analysis::Names columns;
   analysis::Names derived_columns;
   analysis::Names unknown;
+  std::map<std::string, policy::Treatment> masked;
   std::optional<double> estimated_rows;
   std::optional<Error> error;
   std::optional<std::string> missing_privilege;

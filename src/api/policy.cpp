@@ -60,8 +60,9 @@ COPILOT_GUARD_FUNCTION(copilot_guard_admit) {
     throw guard::pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "copilot_guard: admit takes 'question' or 'llm_call'");
   }
   const bool question = name == "question";
-  const guard::session::GuardPtr active = guard::session::active_guard();
-  const guard::session::GuardPtr caller = active ? active : guard::session::guard_for(GetOuterUserId());
+  const guard::session::Guard* active = guard::session::active_guard();
+  const guard::session::GuardPtr caller =
+      guard::session::guard_for(active != nullptr ? active->role : GetOuterUserId());
   std::int64_t wait = guard::limits::charge_app_action(
       *caller, question ? guard::limits::AppAction::question : guard::limits::AppAction::llm_call,
       guard::limits::monotonic_now());

@@ -17,8 +17,8 @@ namespace {
 void check_category(const std::string& category) {
   const std::string folded = text::fold_for_canary(category);
   if (folded.empty()) return;
-  const session::GuardPtr guard = session::active_guard();
-  const session::GuardPtr caller = guard ? guard : session::guard_for(GetUserId());
+  const session::Guard* guard = session::active_guard();
+  const session::GuardPtr caller = session::guard_for(guard != nullptr ? guard->role : GetUserId());
   for (const std::string& blocked : caller->policy().blocked_categories) {
     if (text::fold_for_canary(blocked) != folded) continue;
     const std::string name = pg::transcode_from_utf8(blocked);

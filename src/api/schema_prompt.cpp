@@ -125,7 +125,7 @@ class Describer {
     Query select{};
     select.type = T_Query;
     select.commandType = CMD_SELECT;
-    return rules::judge_query(facts_, &select, usage, {}).violations.empty();
+    return rules::judge_query(facts_, &select, usage, {}, guard_->actor.role).violations.empty();
   }
 
   bool is_safe_to_sample(Oid relation, AttrNumber column) {

@@ -11,9 +11,11 @@
 #include "pg/hook_signatures.hpp"
 #include "pg/override.hpp"
 #include "pg/plans.hpp"
+#include "rules/column_messages.hpp"
 #include "rules/cost.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
+#include "rules/tokens.hpp"
 #include "session/changes.hpp"
 #include "session/decide.hpp"
 #include "session/discretion.hpp"
@@ -57,15 +59,18 @@ const PreparedStatement* bound_statement(const QueryDesc* query) {
       (old != nullptr || query->plannedstmt->invalItems == NIL)) {
     Verdict verdict = session::judge_copy(guard, pg::numbered<Query>(prepared->plansource->query_list, 1));
     session::judge_foreign_tables(guard, query->plannedstmt, verdict);
-    return session::keep_verdict(guard, std::move(verdict));
+    // Replacements are in the plan itself, so only planning again can change them.
+    const bool replaces = verdict.replacements || (old != nullptr && old->verdict.replacements);
+    if (!replaces || !verdict.violations.empty()) return session::keep_verdict(guard, std::move(verdict));
+    old = nullptr;
   }
   // A function of a cursor that was opened under the earlier policy.
-  if (old != nullptr) return old->verdict;
-  static const Verdict unjudged{
-      QueryKind::data,
-      0,
-      {{rules::Rule::statement_not_allowed, "", "the query was planned before this role was guarded; send it again"}},
-      {}};
+  if (old != nullptr && !old->verdict.replacements) return old->verdict;
+  static const Verdict unjudged{QueryKind::data,
+                                0,
+                                {{rules::Rule::statement_not_allowed, "",
+                                  "the query was planned before this role got its policy; send it again"}},
+                                {}};
   return unjudged;
 }
 
@@ -74,15 +79,38 @@ const Verdict& verdict_on(const Guard& guard, const QueryDesc* query) {
   return named != nullptr && named->guard_serial == guard.serial ? named->verdict : judge_again(guard, query, named);
 }
 
+void check_token_parameters(const Guard& guard, const rules::Replacements& replacements, ParamListInfo given) {
+  for (const rules::Replacements::Token& token : replacements.token_parameters) {
+    // EXPLAIN of a generic plan and a dry run have no values.
+    if (given == nullptr || token.parameter > given->numParams) continue;
+    const ParamExternData& value = given->params[token.parameter - 1];
+    if (!value.isnull) decide(guard, rules::judge_token(guard.actor.role, token, value.value, value.ptype));
+  }
+}
+
+// A driver may cut a value to the length that it is told.
+[[gnu::noinline]] void announce_replacements(const Guard& guard, const rules::Replacements& replacements,
+                                             TupleDesc result) {
+  if (!guard.intervenes()) return;
+  for (const AttrNumber output : replacements.outputs) TupleDescAttr(result, output - 1)->atttypmod = -1;
+  session::give_notice(guard, rules::notice_of(replacements));
+}
+
 [[gnu::noinline]] void check_conditions(const Guard& guard, const QueryDesc* query, const Verdict& verdict,
                                         bool executes) {
-  if (verdict.needs(rules::kWithholdEstimates) && session::statement.explain_tells_rows &&
-      session::calls.trusted == 0) {
+  if (verdict.needs(rules::kWithholdEstimates) &&
+      (session::statement.prelude & session::Statement::kExplainTellsRows) != 0 && session::calls.trusted == 0) {
     decide(guard, rules::explain_under_row_security());
   }
   if (session::current.has_prepared_by_sql && (session::current.has_deallocated || verdict.needs(rules::kClaimPins))) {
     const PreparedStatement* bound = bound_statement(query);
     if (bound != nullptr && bound->from_sql) decide(guard, rules::replaced_prepared_statement(bound->stmt_name));
+  }
+  if (verdict.replacements) check_token_parameters(guard, *verdict.replacements, query->params);
+  // A rewind evaluates a LIMIT or an index's keys, and only FETCH passes a hook first.
+  if (verdict.needs(rules::kWithholdMessages | rules::kKeepRemoteReadOnly) && guard.intervenes() &&
+      is_plan_of_active_portal(query) && (session::nested() || (ActivePortal->cursorOptions & CURSOR_OPT_HOLD) != 0)) {
+    ActivePortal->cursorOptions = (ActivePortal->cursorOptions & ~CURSOR_OPT_SCROLL) | CURSOR_OPT_NO_SCROLL;
   }
   if (!verdict.needs(rules::kClaimPins) || !executes) return;
   for (const std::string& name : rules::pins_set_by(guard.policy(), query->plannedstmt->planTree->targetlist)) {
@@ -123,14 +151,15 @@ void count_data_query(const Guard& guard) {
   }
 }
 
-void start_inside(const Guard& guard, const Verdict* verdict, QueryDesc* query, int flags) {
+[[gnu::always_inline]] inline void start_inside(const Guard& guard, const Verdict* verdict, QueryDesc* query,
+                                                int flags) {
   const limits::ReadOnlyScope read_only(guard);
   const session::Inside inside(verdict);
   pg::call([&] { next_start(query, flags); });
 }
 
 void start_guarded(QueryDesc* query, int flags) {
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (!guard) return pg::call([&] { next_start(query, flags); });
   // The leader has judged a worker's plan, and does all the counting.
   if (IsParallelWorker() && !session::nested()) return start_inside(*guard, nullptr, query, flags);
@@ -142,7 +171,9 @@ void start_guarded(QueryDesc* query, int flags) {
   decide(*guard, verdict.violations);
   if (verdict.conditions != 0 || session::current.has_prepared_by_sql)
     check_conditions(*guard, query, verdict, executes);
-  const QueryKind kind = from_client && session::statement.arguments_read_data ? QueryKind::data : verdict.kind;
+  const QueryKind kind = from_client && (session::statement.prelude & session::Statement::kArgumentsReadData) != 0
+                             ? QueryKind::data
+                             : verdict.kind;
   const bool has_own_result = is_plan_of_active_portal(query) || (from_client && query->dest->mydest == DestCopyOut);
   limits::Ledger* ledger = has_own_result ? &limits::open_ledger(ActivePortal, *guard, kind) : nullptr;
   if (!from_client) return start_inside(*guard, &verdict, query, flags);
@@ -153,6 +184,7 @@ void start_guarded(QueryDesc* query, int flags) {
   // The server checks privileges here, so an estimate is never told to a role that may not read the table.
   start_inside(*guard, &verdict, query, flags);
   if (executes && kind != QueryKind::catalog && kind != QueryKind::bookkeeping) gate_cost(*guard, query, verdict);
+  if (verdict.replacements) announce_replacements(*guard, *verdict.replacements, query->tupDesc);
   if (ledger != nullptr) limits::suspend_runtime(*ledger, now);
 }
 
@@ -163,22 +195,28 @@ bool rows_go_to_client(const QueryDesc* query) {
          (destination == DestTuplestore && !ActivePortal->visible);
 }
 
+// For a plan whose verdict asks for care, is gone or was given later, and for a worker's.
+[[gnu::noinline]] void run_carefully(const Guard& guard, const Verdict* verdict, EXECUTOR_RUN_PARAMETERS) {
+  static const Verdict unknown{QueryKind::data, rules::kWithholdMessages | rules::kKeepRemoteReadOnly, {}, {}};
+  const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
+  // A worker's errors pass through its leader, and it reads no foreign table of postgres_fdw's.
+  if (verdict == nullptr && IsParallelWorker()) return pg::call(run);
+  if (verdict == nullptr) verdict = &unknown;
+  if (verdict->needs(rules::kKeepRemoteReadOnly) && guard.intervenes()) limits::make_remotes_read_only(query);
+  session::call_with_discretion(guard, *verdict, run);
+}
+
 void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
-  // For a plan whose verdict is gone or was given later, and for a worker's.
-  static const Verdict careful{QueryKind::data, rules::kWithholdMessages | rules::kKeepRemoteReadOnly, {}, {}};
-  const session::Plans::Entry* named =
-      IsParallelWorker() && !session::nested() ? nullptr : session::verdict_named_by(query->plannedstmt);
-  const bool is_current = named != nullptr && named->guard_serial == guard.serial;
+  // A worker's plan names a verdict of its leader's.
+  const bool is_leaders = IsParallelWorker() && !session::nested();
+  const session::Plans::Entry* named = is_leaders ? nullptr : session::verdict_named_by(query->plannedstmt);
+  const Verdict* current = named != nullptr && named->guard_serial == guard.serial ? &named->verdict : nullptr;
   const limits::ReadOnlyScope read_only(guard);
   const session::Inside inside(named != nullptr ? &named->verdict : nullptr);
-  const Verdict& verdict = is_current ? named->verdict : careful;
-  if (verdict.needs(rules::kKeepRemoteReadOnly) && guard.intervenes()) limits::make_remotes_read_only(query);
-  const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
-  // A worker's errors pass through its leader.
-  if (IsParallelWorker() && named == nullptr) {
-    pg::call(run);
+  if (current != nullptr && current->conditions == 0) {
+    pg::call([=] { next_run(EXECUTOR_RUN_ARGUMENTS); });
   } else {
-    session::call_with_discretion(guard, verdict, run);
+    run_carefully(guard, current, EXECUTOR_RUN_ARGUMENTS);
   }
   limits::check_no_allocation_failed(guard);
 }
@@ -199,7 +237,7 @@ void run_counted(const Guard& guard, limits::Ledger& ledger, EXECUTOR_RUN_PARAME
 
 void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (!guard) {
     pg::call(run);
     session::current.calls_set_config = false;
@@ -232,20 +270,16 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   limits::check_statement_did_not_write(*guard);
 }
 
-// Apart from its hook, so that other roles do not pay for the closure.
-[[gnu::noinline]] void enter_run_guarded(EXECUTOR_RUN_PARAMETERS) {
-  pg::enter([&] { run_guarded(EXECUTOR_RUN_ARGUMENTS); });
-}
-
 void on_start(QueryDesc* query, int flags) {
   session::notice_changes();
   if (session::plainly_unguarded()) return next_start(query, flags);
-  pg::enter([=] { start_guarded(query, flags); });
+  pg::enter<start_guarded>(query, flags);
 }
 
 void on_run(EXECUTOR_RUN_PARAMETERS) {
   const bool is_none_of_ours = session::plainly_unguarded() && !session::current.calls_set_config;
-  (is_none_of_ours ? next_run : enter_run_guarded)(EXECUTOR_RUN_ARGUMENTS);
+  if (is_none_of_ours) return next_run(EXECUTOR_RUN_ARGUMENTS);
+  pg::enter<run_guarded>(EXECUTOR_RUN_ARGUMENTS);
 }
 
 }  // namespace

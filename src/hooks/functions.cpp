@@ -39,7 +39,7 @@ bool is_objected_to(Oid function, const FunctionProfile& profile) {
 
 void judge_execution(Oid function) {
   const bool inside_statement = current.guard && session::nested();
-  const session::GuardPtr guard = inside_statement ? current.guard : session::active_guard();
+  const Guard* guard = inside_statement ? current.guard.get() : session::active_guard();
   if (!guard) return;
   if (statement.settings_level != 0) judge_neighbours_settings();
   analysis::Facts facts(guard->knowledge);
@@ -85,7 +85,7 @@ bool may_be_inlined(analysis::Facts& facts, Oid function, const FunctionProfile&
     return is_harmless;
   }
   // After a change, the server may be holding another version of the body than the one just judged.
-  return is_harmless && statement.is_being_planned && statement.function_changes_before == current.function_changes;
+  return is_harmless && statement.is_being_planned && !current.functions_changed;
 }
 
 // The server asks before it calls a function and before it inlines one. A yes rules out inlining.
@@ -94,7 +94,8 @@ bool needs_call_hook(Oid function) {
   if (!current.guard || pg::is_built_in(function)) return false;
   return pg::enter([&] {
     const bool is_call = std::exchange(statement.announced_call, InvalidOid) == function;
-    analysis::Facts facts(current.guard->knowledge);
+    const session::GuardPtr guard = current.guard;
+    analysis::Facts facts(guard->knowledge);
     const FunctionProfile& profile = facts.function(function);
     if (profile.is_plain_sql && !is_call) return !may_be_inlined(facts, function, profile);
     return profile.has_body || profile.trusted || profile.objection == Objection::dropped;
@@ -109,7 +110,7 @@ struct CallEffects {
 };
 
 CallEffects judge_call(Oid function) {
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (!guard) return {};
   analysis::Facts facts(guard->knowledge);
   const FunctionProfile& profile = facts.function(function);

@@ -12,12 +12,17 @@ extern "C" {
 namespace copilot_guard::hooks {
 namespace {
 
+const char* change_made_by(const ObjectAddress& object, const char* label) {
+  if (label == nullptr) return "unlabelled";
+  if (IsSharedRelation(object.classId)) return "guarded";
+  return strchr(label, '{') != nullptr ? "restricted" : label;
+}
+
 void on_label(const ObjectAddress* object, const char* label) {
   pg::enter([&] {
     policy::check_label(*object, label);
     const char* name = pg::call([&] { return getObjectIdentity(object, false); });
-    const bool is_word = label != nullptr && !IsSharedRelation(object->classId);
-    session::change_policy(name, is_word ? label : label != nullptr ? "guarded" : "unlabelled");
+    session::change_policy(name, change_made_by(*object, label));
   });
 }
 

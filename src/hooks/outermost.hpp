@@ -61,6 +61,7 @@ class Outermost {
 // Call it only while the server is in none of the other hooks. Returns whether ours are all in front.
 inline bool move_hooks_in_front() {
   bool in_front = true;
+#pragma GCC unroll 6
   for (const internal::Place& place : internal::places) {
     if (*place.hook != place.ours) [[unlikely]]
       in_front = place.take() && in_front;

@@ -44,7 +44,7 @@ bool is_followed_by_more(const Query* query, const char* text, std::size_t lengt
   return std::string_view(text, length).find_first_not_of("; \t\r\n", end) != std::string_view::npos;
 }
 
-void judge_string_once(const Guard& guard, const Query* query, const char* text) {
+[[gnu::always_inline]] inline void judge_string_once(const Guard& guard, const Query* query, const char* text) {
   session::Exchange::String& string = session::exchange.string;
   const TimestampTz arrived = GetCurrentStatementStartTimestamp();
   if (string.text == text && string.arrived == arrived) return;
@@ -55,12 +55,11 @@ void judge_string_once(const Guard& guard, const Query* query, const char* text)
 }
 
 void judge_parsed(const ParseState* state, const Query* query) {
-  session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   const bool from_client =
       !session::nested() && state->p_sourcetext == debug_query_string && debug_query_string != nullptr;
   if (!guard && from_client && current.lapsed_guard && IsAbortedTransactionBlockState()) {
-    guard = current.lapsed_guard;
-    return judge_string_once(*guard, query, state->p_sourcetext);
+    return judge_string_once(*current.lapsed_guard, query, state->p_sourcetext);
   }
   if (!guard) return;
   if (from_client) judge_string_once(*guard, query, state->p_sourcetext);
@@ -75,7 +74,7 @@ void judge_parsed(const ParseState* state, const Query* query) {
 
 void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
   session::notice_changes();
-  if (!session::plainly_unguarded()) pg::enter([=] { judge_parsed(state, query); });
+  if (!session::plainly_unguarded()) pg::enter<judge_parsed>(state, query);
   if (next_hook != nullptr) next_hook(state, query, jumble);
   if (ActivePortal == nullptr && state->p_sourcetext == debug_query_string && !move_hooks_in_front() && current.guard) {
     ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

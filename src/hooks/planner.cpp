@@ -6,6 +6,7 @@
 #include "limits/read_only.hpp"
 #include "pg/catalog.hpp"
 #include "pg/settings.hpp"
+#include "rewrite/indexes.hpp"
 #include "rules/settings.hpp"
 #include "session/decide.hpp"
 #include "session/discretion.hpp"
@@ -14,6 +15,7 @@
 
 extern "C" {
 #include "jit/jit.h"
+#include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
 }
@@ -25,6 +27,8 @@ using session::statement;
 
 planner_hook_type next_planner;
 create_upper_paths_hook_type next_paths_hook;
+get_relation_info_hook_type next_relation_hook;
+get_index_stats_hook_type next_statistics_hook;
 
 // pg_hint_plan changes settings as a comment tells it to, and changes them back before it returns.
 bool neighbour_may_follow_hints(const char* text) {
@@ -32,14 +36,15 @@ bool neighbour_may_follow_hints(const char* text) {
   return next_planner != standard_planner && (has_comment(text) || has_comment(debug_query_string));
 }
 
-PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
+[[gnu::noinline]] PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
   PlannedStmt* plan = pg::call([&] { return next_planner(query, text, options, parameters); });
   if (session::current.plans.are_shared) session::tie_to_user(plan, text, false);
   return plan;
 }
 
-PlannedStmt* plan_as_needed(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const session::GuardPtr guard = session::active_guard();
+[[gnu::always_inline]] inline PlannedStmt* plan_as_needed(Query* query, const char* text, int options,
+                                                          ParamListInfo parameters) {
+  const session::Guard* guard = session::active_guard();
   if (!guard) return plan_unguarded(query, text, options, parameters);
 
   const rules::QueryPlace place = session::place();
@@ -50,7 +55,7 @@ PlannedStmt* plan_as_needed(Query* query, const char* text, int options, ParamLi
 
   const limits::ReadOnlyScope read_only(*guard);
   const session::Inside inside(&verdict);
-  session::begin_planning();
+  inside.begin_planning();
   rewrite::TableFunctionInliner inliner(parameters);
   if (verdict.needs(session::kBeforePlanning)) session::prepare_for_planning(*guard, query, verdict, inliner);
   PlannedStmt* plan = nullptr;
@@ -66,19 +71,16 @@ PlannedStmt* plan_as_needed(Query* query, const char* text, int options, ParamLi
   // Running out of memory inside LLVM would end the session.
   if (guard->intervenes()) plan->jitFlags = PGJIT_NONE;
   if (session::current.plans.are_shared) session::tie_to_user(plan, text, true);
+  if (verdict.needs(rules::kReplaceColumns)) plan->dependsOnRole = true;
   if (statement.folded_a_call && session::calls.are_privileged()) session::tie_to_privileged_call(plan);
-  session::keep_verdict(*guard, std::move(verdict), plan);
+  session::name_verdict(plan, *guard, std::move(verdict));
   return plan;
-}
-
-// Apart from its hook, so that other roles do not pay for the closure.
-[[gnu::noinline]] PlannedStmt* enter_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  return pg::enter([&] { return plan_as_needed(query, text, options, parameters); });
 }
 
 PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
   const bool is_none_of_ours = session::plainly_unguarded() && !session::current.plans.are_shared;
-  return (is_none_of_ours ? next_planner : enter_plan)(query, text, options, parameters);
+  if (is_none_of_ours) return next_planner(query, text, options, parameters);
+  return pg::enter<plan_as_needed>(query, text, options, parameters);
 }
 
 // The planner comes here for every query, while a neighbour's changes are in force.
@@ -87,11 +89,32 @@ void on_upper_paths(PlannerInfo* planner, UpperRelationKind stage, RelOptInfo* i
   if (next_paths_hook != nullptr) next_paths_hook(planner, stage, input, output, extra);
 }
 
+bool plans_replacements() {
+  return statement.is_being_planned && statement.verdict->needs(rules::kReplaceColumns) &&
+         session::current.guard->intervenes();
+}
+
+void describe_indexes(Oid table, RelOptInfo* planned) {
+  analysis::Facts facts(session::current.guard->knowledge);
+  rewrite::hide_order_of_indexes(facts, table, planned);
+  if (statement.verdict->replacements) rewrite::offer_statistics_of_tokens(facts, table, planned);
+}
+
+void on_relation(PlannerInfo* planner, Oid table, bool is_parent, RelOptInfo* planned) {
+  if (next_relation_hook != nullptr) next_relation_hook(planner, table, is_parent, planned);
+  if (plans_replacements()) pg::enter<describe_indexes>(table, planned);
+}
+
+bool on_index_statistics(PlannerInfo* planner, Oid index, AttrNumber column, VariableStatData* found) {
+  if (plans_replacements() && rewrite::find_statistics_of_tokens(planner, index, found)) return true;
+  return next_statistics_hook != nullptr && next_statistics_hook(planner, index, column, found);
+}
+
 }  // namespace
 
 void judge_neighbours_settings() {
   const int level = std::exchange(statement.settings_level, 0);
-  const session::GuardPtr guard = session::current.guard;
+  const session::Guard* guard = session::current.guard.get();
   const pg::ScratchMemory scratch;
   rules::Violations violations;
   for (const config_generic* setting : pg::all_settings()) {
@@ -106,6 +129,8 @@ void judge_neighbours_settings() {
 void install_planner_hook() {
   Outermost<planner_hook, next_planner, on_plan, standard_planner>::install();
   next_paths_hook = std::exchange(create_upper_paths_hook, on_upper_paths);
+  next_relation_hook = std::exchange(get_relation_info_hook, on_relation);
+  next_statistics_hook = std::exchange(get_index_stats_hook, on_index_statistics);
 }
 
 }  // namespace copilot_guard::hooks

@@ -7,6 +7,7 @@
 #include "hooks/steps.hpp"
 #include "limits/pins.hpp"
 #include "limits/read_only.hpp"
+#include "limits/remote.hpp"
 #include "limits/result.hpp"
 #include "limits/setting_flags.hpp"
 #include "limits/timeouts.hpp"
@@ -17,7 +18,9 @@
 #include "rules/statements.hpp"
 #include "session/changes.hpp"
 #include "session/decide.hpp"
+#include "session/discretion.hpp"
 #include "session/examine.hpp"
+#include "session/plans.hpp"
 
 extern "C" {
 #include "commands/prepare.h"
@@ -108,7 +111,17 @@ bool rows_go_to_client(const Utility& utility) {
   return !session::nested() && ActivePortal != nullptr && utility.destination->mydest == DestTuplestore;
 }
 
-void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetch) {
+// Moving backwards rewinds the plan outside the executor's hooks, and that evaluates a LIMIT or an index's keys.
+void move_cursor(const Guard& guard, const Utility& utility, Portal cursor) {
+  const QueryDesc* query = cursor != nullptr ? cursor->queryDesc : nullptr;
+  const session::Plans::Entry* named = query != nullptr ? session::verdict_named_by(query->plannedstmt) : nullptr;
+  if (named == nullptr) return utility.run();
+  if (named->verdict.needs(rules::kKeepRemoteReadOnly) && guard.intervenes()) limits::make_remotes_read_only(query);
+  const pg::Override<bool> as_before(session::statement.withholds_messages, session::statement.withholds_messages);
+  session::call_with_discretion(guard, named->verdict, [&] { utility.pass_on(); });
+}
+
+void run_fetch(const Guard& guard, Utility utility, const FetchStmt* fetch) {
   Portal cursor = GetPortalByName(fetch->portalname);
   limits::Ledger* ledger = limits::ledger_of(cursor);
   if (cursor != nullptr) limits::check_cursor_is_open_to_role(guard, cursor);
@@ -119,14 +132,16 @@ void run_fetch(const Guard& guard, const Utility& utility, const FetchStmt* fetc
                                      "cursor " + rules::in_quotes(fetch->portalname) +
                                          " was filled under other pinned settings; send a SELECT query instead"});
   }
-  if (ledger == nullptr || session::nested()) return utility.run();
+  if (ledger == nullptr || session::nested()) return move_cursor(guard, utility, cursor);
   limits::resume_runtime(*ledger);
   if (rows_go_to_client(utility)) {
     const char* name = pg::call([&] { return MemoryContextStrdup(ActivePortal->portalContext, fetch->portalname); });
     limits::open_ledger(ActivePortal, guard, ledger->kind).fetches_from = name;
-    run_counted(guard, utility, *ledger);
+    limits::CountingReceiver receiver(utility.destination, guard, *ledger);
+    utility.destination = &receiver;
+    move_cursor(guard, utility, cursor);
   } else {
-    utility.run();
+    move_cursor(guard, utility, cursor);
   }
   limits::suspend_runtime(*ledger, limits::monotonic_now());
 }
@@ -173,8 +188,10 @@ void run_read(const Guard& guard, Utility utility) {
     limits::keep_secrets_from_show_all(guard.policy());
   }
   if (IsA(statement, CopyStmt)) utility.planned = rewrite::as_copy_of_query(utility.planned);
-  const pg::Override<bool> arguments(session::statement.arguments_read_data, judge_execute_arguments(guard, utility));
-  const pg::Override<bool> explain(session::statement.explain_tells_rows, prepare_explain(guard, utility));
+  const bool reads_data = judge_execute_arguments(guard, utility);
+  const pg::Override<std::uint8_t> prelude(
+      session::statement.prelude, (reads_data ? session::Statement::kArgumentsReadData : 0) |
+                                      (prepare_explain(guard, utility) ? session::Statement::kExplainTellsRows : 0));
   if (!rows_go_to_client(utility)) return utility.run();
   // This ledger counts the bytes. The rows of EXECUTE are counted by its own portal, which knows the kind of query.
   limits::Ledger& ledger = limits::open_ledger(ActivePortal, guard, rules::QueryKind::catalog);
@@ -214,7 +231,7 @@ void run_guarded(const Guard& guard, const Utility& utility) {
   // A cursor over a utility statement keeps its rows in a store, which the executor hook never sees.
   if (session::calls.are_privileged() && utility.destination->mydest == DestTuplestore && ActivePortal != nullptr &&
       linitial(ActivePortal->stmts) == utility.planned) {
-    limits::open_ledger(ActivePortal, guard, rules::QueryKind::data);
+    session::calls.stores_filled_under_trust.emplace_back(ActivePortal->name);
   }
   if (IsA(statement, DeallocateStmt) || IsA(statement, DiscardStmt)) current.has_deallocated = true;
   if (IsA(statement, DiscardStmt)) return run_discard(guard, utility, place.top_level);
@@ -223,8 +240,16 @@ void run_guarded(const Guard& guard, const Utility& utility) {
   if (place.top_level) limits::check_statement_did_not_write(guard);
 }
 
+// The server then invalidates the plans of that table, but not those of its descendants, which inherit labels too.
+bool adds_a_parent(const Node* alter) {
+  for (const auto* change : pg::each<AlterTableCmd>(NODE_AS(AlterTableStmt, alter)->cmds)) {
+    if (change->subtype == AT_AddInherit) return true;
+  }
+  return false;
+}
+
 void after_unguarded_set(bool top_level) {
-  const session::GuardPtr guard = session::active_guard();
+  const session::Guard* guard = session::active_guard();
   if (!guard) return;
   check_role_was_taken_for_good(*guard);
   // In a pipeline, the failure of a later statement would otherwise undo SET ROLE.
@@ -235,16 +260,18 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree, Pro
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                 QueryCompletion* completion) {
   const Utility utility{planned, text, read_only_tree, context, parameters, environment, destination, completion};
+  const bool adds_parent = IsA(planned->utilityStmt, AlterTableStmt) && adds_a_parent(planned->utilityStmt);
   const bool is_set = IsA(planned->utilityStmt, VariableSetStmt);
   if (const auto* control = NODE_AS(TransactionStmt, planned->utilityStmt)) track_explicit_block(control);
   session::notice_changes();
   const bool was_guarded = !session::plainly_unguarded() && pg::enter([&] {
-    const session::GuardPtr guard = session::active_guard();
+    const session::Guard* guard = session::active_guard();
     if (guard) run_guarded(*guard, utility);
     return guard != nullptr;
   });
   if (was_guarded) return;
   utility.pass_on();
+  if (adds_parent) pg::enter(session::outdate_all_verdicts);
   if (is_set && !session::plainly_unguarded())
     pg::enter([&] { after_unguarded_set(context == PROCESS_UTILITY_TOPLEVEL); });
 }

@@ -56,7 +56,7 @@ void end_observed_statement() {
 }
 
 // An error here would be answered with another ReadyForQuery, for ever.
-[[gnu::noinline]] void end_exchange() noexcept {
+void end_exchange() noexcept {
   if (exchange.postponed) session::publish_postponed_event();
   // With no catalog access, this only notices that SET LOCAL ROLE has ended.
   if (current.guard && !current.guard->by_login && !IsTransactionState())
@@ -65,21 +65,35 @@ void end_observed_statement() {
   keep_errors_visible();
   limits::take_runtime_expiry();
   limits::restore_memory_limit();
+  if (!exchange.replaced_guards.empty()) exchange.replaced_guards.clear();
   exchange.observed_rules = 0;
   exchange.notice_bytes = 0;
   exchange.allocation_failed = false;
 }
 
-int on_message(char type, const char* body, std::size_t size) {
-  if (current.guard) {
-    if (type == kDataRow || type == kCopyData)
-      pg::enter([=] { limits::count_sent_bytes(*current.guard, ActivePortal, size + kMessageHeaderBytes); });
-    if (type == kNotice && !notice_may_pass(*current.guard, {body, size})) return 0;
-    if ((type == kCommandComplete || type == kPortalSuspended) && !current.guard->intervenes())
-      pg::enter(end_observed_statement);
+[[gnu::noinline]] int send_row(char type, const char* body, std::size_t size) {
+  if (!limits::sent_bytes_plainly_fit(*current.guard, ActivePortal, size + kMessageHeaderBytes)) {
+    pg::enter([=] { limits::count_sent_bytes(*current.guard, ActivePortal, size + kMessageHeaderBytes); });
   }
-  if (type == kReadyForQuery) end_exchange();
   return next_methods->putmessage(type, body, size);
+}
+
+[[gnu::noinline]] int send_other(char type, const char* body, std::size_t size) {
+  if (type == kReadyForQuery) {
+    end_exchange();
+  } else if (type == kNotice) {
+    if (!notice_may_pass(*current.guard, {body, size})) return 0;
+  } else if (type == kCommandComplete || type == kPortalSuspended) {
+    pg::enter(end_observed_statement);
+  }
+  return next_methods->putmessage(type, body, size);
+}
+
+int on_message(char type, const char* body, std::size_t size) {
+  const session::Guard* guard = current.guard.get();
+  if (guard != nullptr && (type == kDataRow || type == kCopyData)) return send_row(type, body, size);
+  const bool matters = type == kReadyForQuery || (guard != nullptr && (type == kNotice || !guard->intervenes()));
+  return (matters ? send_other : next_methods->putmessage)(type, body, size);
 }
 
 }  // namespace

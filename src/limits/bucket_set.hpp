@@ -26,7 +26,8 @@ struct Rate {
 class BucketSet {
  public:
   // Takes one token and returns 0, or takes none and returns how long until `wanted` are there.
-  Nanoseconds take(std::uint64_t key, const Rate& rate, Nanoseconds now, std::int64_t wanted = 1) {
+  [[gnu::always_inline]] Nanoseconds take(std::uint64_t key, const Rate& rate, Nanoseconds now,
+                                          std::int64_t wanted = 1) {
     if (rate.budget == 0) return rate.window;
     Slot* slot = find(key);
     // The upper bound only matters when the clock has been set back.
@@ -59,7 +60,7 @@ class BucketSet {
     return nullptr;
   }
 
-  Slot* evict() {
+  [[gnu::noinline]] Slot* evict() {
     Slot* least = &*std::min_element(slots_.begin(), slots_.end(),
                                      [](const Slot& left, const Slot& right) { return left.full_at < right.full_at; });
     evicted_full_at_ = std::max(evicted_full_at_, least->full_at);

@@ -98,10 +98,28 @@ class Bucket {
       "the limit of " + std::to_string(size) + " " + unit + " is used up; retry in " + std::to_string(wait) + " ms"};
 }
 
-[[gnu::cold]] void refuse_query(const session::Guard& guard, const char* key, std::int64_t size, bool catalog,
+std::int64_t scaled(std::int64_t limit, bool catalog) {
+  return catalog ? limit * kCatalogBudgetFactor : limit;
+}
+
+[[gnu::cold]] void refuse_query(const session::Guard& guard, const char* key, std::int64_t limit, bool catalog,
                                 std::int64_t wait) {
-  session::decide(
-      guard, used_up(Rule::rate_limit, key, size, catalog ? "catalog queries per minute" : "queries per minute", wait));
+  const char* unit = catalog ? "catalog queries per minute" : "queries per minute";
+  session::decide(guard, used_up(Rule::rate_limit, key, scaled(limit, catalog), unit, wait));
+}
+
+[[gnu::always_inline]] inline Bucket own_queries(const session::Guard& guard, bool catalog) {
+  const std::int64_t limit = *guard.policy().queries_per_minute;
+  return catalog ? Bucket(guard, Budget::catalog_queries, scaled(limit, true)) : Bucket(guard, Budget::queries, limit);
+}
+
+[[gnu::noinline]] void charge_role(const session::Guard& guard, bool catalog, Instant now) {
+  const std::int64_t limit = *guard.policy().role_queries_per_minute;
+  const auto wait =
+      Bucket(guard, catalog ? Budget::role_catalog_queries : Budget::role_queries, scaled(limit, catalog)).take(now);
+  if (wait == 0) return;
+  if (guard.policy().queries_per_minute) own_queries(guard, catalog).give_back();
+  refuse_query(guard, "role_queries_per_minute", limit, catalog, wait);
 }
 
 }  // namespace
@@ -113,21 +131,11 @@ void reserve_rate_tables() {
 void charge_query(const session::Guard& guard, rules::QueryKind kind, Instant now) {
   if (kind == rules::QueryKind::bookkeeping) return;
   const bool catalog = kind == rules::QueryKind::catalog;
-  const std::int64_t factor = catalog ? kCatalogBudgetFactor : 1;
 
-  std::optional<Bucket> own;
-  if (const policy::Limit& limit = guard.policy().queries_per_minute) {
-    own.emplace(guard, catalog ? Budget::catalog_queries : Budget::queries, *limit * factor);
-    if (const auto wait = own->take(now))
-      return refuse_query(guard, "queries_per_minute", *limit * factor, catalog, wait);
-  }
-  if (const policy::Limit& limit = guard.policy().role_queries_per_minute) {
-    Bucket shared(guard, catalog ? Budget::role_catalog_queries : Budget::role_queries, *limit * factor);
-    if (const auto wait = shared.take(now)) {
-      if (own) own->give_back();
-      refuse_query(guard, "role_queries_per_minute", *limit * factor, catalog, wait);
-    }
-  }
+  const policy::Limit& own = guard.policy().queries_per_minute;
+  const auto wait = own ? own_queries(guard, catalog).take(now) : 0;
+  if (wait != 0) return refuse_query(guard, "queries_per_minute", *own, catalog, wait);
+  if (guard.policy().role_queries_per_minute) charge_role(guard, catalog, now);
 }
 
 std::optional<Violation> charge_row(const session::Guard& guard, Instant now) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <climits>
 
 #include "session/state.hpp"
 
@@ -29,10 +28,8 @@ class ReadOnlyScope {
     note_earlier_writes();
     if (!guard.intervenes()) return;
     XactReadOnly = true;
-    if (const policy::Limit& megabytes = guard.policy().max_temp_mb) {
-      temp_file_limit =
-          static_cast<int>(std::min<std::int64_t>(*megabytes * 1024, temp_file_limit < 0 ? INT_MAX : temp_file_limit));
-    }
+    // No limit is -1, which compares as the largest.
+    temp_file_limit = static_cast<int>(std::min<unsigned>(temp_file_limit, guard.temp_file_kilobytes));
   }
   ~ReadOnlyScope() {
     XactReadOnly = read_only_;

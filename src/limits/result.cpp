@@ -25,11 +25,6 @@ using rules::Violation;
 
 constexpr std::int64_t kCatalogRowCeiling = 200'000;
 
-// Marks a ledger among the callbacks of its portal's memory, which is how it is found again.
-void ledger_mark(void* ledger) {
-  static_cast<Ledger*>(ledger)->role = InvalidOid;
-}
-
 std::int64_t row_cap(const policy::Policy& policy, QueryKind kind) {
   // Even a cap of zero must let a pool's ping through.
   const std::int64_t least = kind == QueryKind::catalog ? kCatalogRowCeiling : kind == QueryKind::bookkeeping ? 1 : 0;
@@ -43,35 +38,22 @@ std::int64_t row_cap(const policy::Policy& policy, QueryKind kind) {
   ledger.bytes_reported = true;
 }
 
-// Only the protocol's Execute message reads a cursor's store like this, and it reaches no other hook.
-[[gnu::noinline]] void check_store_may_be_sent(const session::Guard& guard, Portal portal, const Ledger* ledger) {
-  if (portal->strategy == PORTAL_ONE_SELECT) {
-    session::decide(guard, Violation{Rule::statement_not_allowed, portal->name, "read a held cursor with FETCH"});
-  }
-  if (ledger != nullptr && ledger->opened_with_privilege) check_cursor_is_open_to_role(guard, portal);
-}
-
 }  // namespace
+
+void internal::ledger_mark(void* ledger) {
+  static_cast<Ledger*>(ledger)->role = InvalidOid;
+}
 
 Ledger& open_ledger(Portal portal, const session::Guard& guard, QueryKind kind) {
   void* memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
   if (memory == nullptr) throw std::bad_alloc();
   auto* ledger = new (memory) Ledger{};
-  ledger->anchor = {ledger_mark, ledger, nullptr};
+  ledger->anchor = {internal::ledger_mark, ledger, nullptr};
   ledger->role = guard.role;
   ledger->kind = kind;
   ledger->opened_with_privilege = session::calls.are_privileged();
   MemoryContextRegisterResetCallback(portal->portalContext, &ledger->anchor);
   return *ledger;
-}
-
-Ledger* ledger_of(Portal portal) {
-  if (portal == nullptr) return nullptr;
-  for (MemoryContextCallback* callback = portal->portalContext->reset_cbs; callback != nullptr;
-       callback = callback->next) {
-    if (callback->func == ledger_mark) return static_cast<Ledger*>(callback->arg);
-  }
-  return nullptr;
 }
 
 void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor) {
@@ -88,18 +70,12 @@ void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor) {
                                        "; send a SELECT query instead"});
 }
 
-void resume_runtime(const Ledger& ledger) {
-  if (ledger.runtime_as_of != GetCurrentStatementStartTimestamp()) carry_runtime(ledger.runtime);
-}
-
-void suspend_runtime(Ledger& ledger, Instant now) {
-  ledger.runtime = runtime_used(now);
-  ledger.runtime_as_of = GetCurrentStatementStartTimestamp();
-}
-
 void count_sent_bytes(const session::Guard& guard, Portal portal, std::size_t bytes) {
   Ledger* ledger = ledger_of(portal);
-  if (portal != nullptr && portal->holdStore != nullptr) check_store_may_be_sent(guard, portal, ledger);
+  // Only the protocol's Execute message reads a held cursor like this, and it reaches no other hook.
+  if (portal != nullptr && portal->strategy == PORTAL_ONE_SELECT && portal->holdStore != nullptr) {
+    session::decide(guard, Violation{Rule::statement_not_allowed, portal->name, "read a held cursor with FETCH"});
+  }
   if (ledger == nullptr) return;
   if (ledger->fetches_from != nullptr) {
     if (Ledger* cursor = ledger_of(GetPortalByName(ledger->fetches_from))) ledger = cursor;

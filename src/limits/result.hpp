@@ -1,7 +1,7 @@
 // The row cap, the row budget, max_result_bytes and canaries: what is counted where rows leave the server.
 #pragma once
 
-#include "limits/clock.hpp"
+#include "limits/runtime.hpp"
 
 extern "C" {
 #include "tcop/dest.h"
@@ -28,20 +28,47 @@ struct Ledger {
   const char* fetches_from;     // for the portal of a FETCH, the cursor whose bytes it sends
 };
 
+namespace internal {
+// Marks a ledger among the callbacks of its portal's memory, which is how it is found again.
+void ledger_mark(void* ledger);
+}  // namespace internal
+
 Ledger& open_ledger(Portal portal, const session::Guard& guard, rules::QueryKind kind);
 
 // Null for a portal that was opened before the guard.
-Ledger* ledger_of(Portal portal);
+inline Ledger* ledger_of(Portal portal) {
+  if (portal == nullptr) return nullptr;
+  for (MemoryContextCallback* callback = portal->portalContext->reset_cbs; callback != nullptr;
+       callback = callback->next) {
+    if (callback->func == internal::ledger_mark) return static_cast<Ledger*>(callback->arg);
+  }
+  return nullptr;
+}
 
 // Refuses a cursor that the role could not have opened itself.
 void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor);
 
 // Call it before and after a portal is run, so that its time adds up over fetches.
-void resume_runtime(const Ledger& ledger);
-void suspend_runtime(Ledger& ledger, Instant now);
+inline void resume_runtime(const Ledger& ledger) {
+  if (ledger.runtime_as_of != GetCurrentStatementStartTimestamp()) carry_runtime(ledger.runtime);
+}
+inline void suspend_runtime(Ledger& ledger, Instant now) {
+  ledger.runtime_as_of = GetCurrentStatementStartTimestamp();
+  ledger.runtime = runtime_used(ledger.runtime_as_of, now);
+}
 
 // Counts a row of this size that the portal is about to send.
 void count_sent_bytes(const session::Guard& guard, Portal portal, std::size_t bytes);
+
+// The same for the usual row, which needs nothing that could fail. Returns false, having done nothing, for any other.
+inline bool sent_bytes_plainly_fit(const session::Guard& guard, Portal portal, std::size_t bytes) {
+  Ledger* ledger = ledger_of(portal);
+  if (ledger == nullptr || portal->holdStore != nullptr) return false;
+  const std::int64_t total = ledger->bytes + static_cast<std::int64_t>(bytes);
+  if (total > guard.policy().max_result_bytes.value_or(total)) return false;
+  ledger->bytes = total;
+  return true;
+}
 
 rules::Violation canary_violation(const char* where);
 

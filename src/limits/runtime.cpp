@@ -27,24 +27,31 @@ session::Deadline& deadline = session::current.deadline;
 
 // The server stamps a message by the wall clock, which may have been set since the timer last looked: before the
 // message came, or after. Of the two readings, the later one that is possible counts.
-Instant message_began(Instant now) {
-  const TimestampTz message = GetCurrentStatementStartTimestamp();
-  if (message == deadline.message_seen) return deadline.message_began;
+[[gnu::noinline]] Instant began_by_both_clocks(TimestampTz message, Instant now) {
   const Instant set_after = message - deadline.wall_clock_ahead;
-  if (set_after <= now && set_after > now - 1000) return set_after;
   const Instant set_before = std::min(now, message - (GetCurrentTimestamp() - now));
   const Instant earliest = deadline.last_look;
   if (set_after > now) return std::max(set_before, earliest);
   return set_before == now && set_after >= earliest ? set_after : std::max({set_before, set_after, earliest});
 }
 
+[[gnu::always_inline]] inline Instant message_began(TimestampTz message, Instant now) {
+  if (message == deadline.message_seen) return deadline.message_began;
+  const Instant began = message - deadline.wall_clock_ahead;
+  return began <= now && began > now - 1000 ? began : began_by_both_clocks(message, now);
+}
+
+[[gnu::always_inline]] inline Instant counted_from(TimestampTz message, Instant now) {
+  const std::int64_t carried = deadline.carried_into == message ? deadline.carried.load() : 0;
+  return std::max(message_began(message, now), deadline.guarded_since.load()) - carried;
+}
+
 Instant counted_from(Instant now) {
-  const bool is_carried = deadline.carried_into == GetCurrentStatementStartTimestamp();
-  return std::max(message_began(now), deadline.guarded_since.load()) - (is_carried ? deadline.carried.load() : 0);
+  return counted_from(GetCurrentStatementStartTimestamp(), now);
 }
 
 void look_at_clocks(Instant now) {
-  deadline.message_began = message_began(now);
+  deadline.message_began = message_began(GetCurrentStatementStartTimestamp(), now);
   deadline.message_seen = GetCurrentStatementStartTimestamp();
   deadline.wall_clock_ahead = GetCurrentTimestamp() - now;
   deadline.last_look = now;
@@ -137,8 +144,8 @@ void carry_runtime(std::int64_t microseconds) {
   if (microseconds > kShortestRest / 10 && deadline.limit > 0) arm_unless_sooner(monotonic_now());
 }
 
-std::int64_t runtime_used(Instant now) {
-  return now - counted_from(now);
+std::int64_t runtime_used(TimestampTz message, Instant now) {
+  return now - counted_from(message, now);
 }
 
 rules::Violation timeout_violation(const policy::Policy& policy) {

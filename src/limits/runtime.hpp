@@ -14,8 +14,8 @@ void watch_runtime(const session::Guard* guard, bool entering);
 // Time that the current message's result used in earlier messages, as with a cursor.
 void carry_runtime(std::int64_t microseconds);
 
-// The time that counts against the limit now, in microseconds.
-std::int64_t runtime_used(Instant now);
+// The time that counts against the limit now, in microseconds. `message` is the server's stamp on the current one.
+std::int64_t runtime_used(TimestampTz message, Instant now);
 
 // Whether the limit has been passed since this was last asked.
 inline bool take_runtime_expiry() {

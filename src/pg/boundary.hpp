@@ -84,6 +84,18 @@ template <typename Body>
   internal::raise(*failure);
 }
 
+// The same for a function and its arguments, which need no closure. A hook can jump to it.
+template <auto function, typename... Arguments>
+[[gnu::noinline]] auto enter(Arguments... arguments) {
+  const internal::Failure* failure = nullptr;
+  try {
+    return function(arguments...);
+  } catch (...) {
+    failure = &internal::describe_current_exception();
+  }
+  internal::raise(*failure);
+}
+
 // Runs C++ in a subtransaction that is always rolled back. Returns its error, or null. A cancel is passed on.
 template <typename Body>
 ErrorData* attempt(Body body) {

@@ -99,8 +99,8 @@ std::optional<RelationFacts> relation_facts(Oid relation) {
   for (AttrNumber number = 1; number <= form->relnatts; ++number) {
     const auto* column = cached_form<Form_pg_attribute>(ATTNUM, relation, Int16GetDatum(number));
     if (column != nullptr && !column->attisdropped) {
-      facts.columns[number - 1] = {NameStr(column->attname), column->atttypid, column->atttypmod,
-                                   column->attgenerated != 0, column->attgenerated == 'v'};
+      facts.columns[number - 1] = {NameStr(column->attname), column->atttypid,          column->atttypmod,
+                                   column->attcollation,     column->attgenerated != 0, column->attgenerated == 'v'};
     }
   }
   return facts;
@@ -266,6 +266,17 @@ bool may_use_schema(Oid role, Oid schema) {
     values[2].value = CStringGetTextDatum("USAGE");
     return DatumGetBool(has_schema_privilege_id_id(arguments)) && !arguments->isnull;
   });
+}
+
+Oid base_type_of(Oid type) {
+  const auto* form = cached_form<Form_pg_type>(TYPEOID, type);
+  return form != nullptr && form->typtype == TYPTYPE_DOMAIN ? base_type_of(form->typbasetype) : type;
+}
+
+// Before 15 the one-byte "char" counts as a string.
+bool is_string_type(Oid type) {
+  const auto* form = cached_form<Form_pg_type>(TYPEOID, type);
+  return form != nullptr && form->typcategory == TYPCATEGORY_STRING && !form->typbyval;
 }
 
 bool is_text_or_enum(Oid type) {

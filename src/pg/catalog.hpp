@@ -19,6 +19,7 @@ struct ColumnFacts {
   std::string name;  // empty if dropped
   Oid type = InvalidOid;
   int32 type_modifier = -1;
+  Oid collation = InvalidOid;
   bool generated = false;
   bool computed_on_read = false;  // a virtual generated column
 };
@@ -87,6 +88,8 @@ std::vector<Oid> user_functions_named(const std::string& name);
 std::vector<Oid> user_cast_functions();
 
 bool may_use_schema(Oid role, Oid schema);
+Oid base_type_of(Oid type);
+bool is_string_type(Oid type);
 bool is_text_or_enum(Oid type);
 bool may_set_role(Oid member, Oid role);
 

@@ -7,6 +7,7 @@ extern "C" {
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 }
 
 namespace copilot_guard::pg {
@@ -30,6 +31,31 @@ Datum text_array_datum(const std::vector<std::string>& texts) {
   return PointerGetDatum(call([&] {
     return construct_array(elements.data(), static_cast<int>(elements.size()), TEXTOID, -1, false, TYPALIGN_INT);
   }));
+}
+
+std::vector<std::string_view> strings_in(Datum value, Oid type) {
+  Datum* elements = &value;
+  bool* nulls = nullptr;
+  int count = 1;
+  const Oid output = call([&] {
+    if (const Oid element_type = get_base_element_type(type); OidIsValid(element_type)) {
+      int16 length = 0;
+      bool by_value = false;
+      char alignment = 0;
+      get_typlenbyvalalign(type = element_type, &length, &by_value, &alignment);
+      deconstruct_array(DatumGetArrayTypeP(value), type, length, by_value, alignment, &elements, &nulls, &count);
+    }
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type, &function, &is_varlena);
+    return function;
+  });
+  std::vector<std::string_view> strings;
+  for (int index = 0; index < count; ++index) {
+    if (nulls == nullptr || !nulls[index])
+      strings.emplace_back(call([&] { return OidOutputFunctionCall(output, elements[index]); }));
+  }
+  return strings;
 }
 
 Datum jsonb_datum(const std::string& json) {

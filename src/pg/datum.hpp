@@ -15,6 +15,9 @@ Datum text_datum(std::string_view text);
 Datum name_datum(const std::string& name);
 Datum text_array_datum(const std::vector<std::string>& texts);
 
+// A value of any type as text or, for an array, its elements that are not null.
+std::vector<std::string_view> strings_in(Datum value, Oid type);
+
 // jsonb from JSON text in UTF-8, and back.
 Datum jsonb_datum(const std::string& json);
 std::string json_of(Datum jsonb);

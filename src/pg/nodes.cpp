@@ -5,6 +5,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
+#include "parser/parse_relation.h"
 #include "parser/parse_type.h"
 }
 
@@ -79,7 +80,7 @@ bool is_leaf(const void* node) {
 }
 
 bool visit_leaf(const void* node, ExpressionVisitor& visitor) {
-  if (IsA(node, Var)) visitor.on_node(static_cast<const Node*>(node));
+  if (IsA(node, Var)) visitor.on_column(static_cast<const Var*>(node));
   return is_leaf(node);
 }
 
@@ -103,15 +104,19 @@ bool walk(Node* node, void* context) {
     return false;
   }
   if (IsA(node, Const) || IsA(node, Param) || IsA(node, RangeTblRef)) return false;
+  if (IsA(node, Var)) return enter([&] { return !visit_leaf(node, *visitor); });
   const bool descends = enter([&] { return visitor->on_node(node); });
-  if (IsA(node, Var)) return false;
   CallSite site{visitor, node};
   check_functions_in_node(node, report_call, &site);
   return descends && expression_tree_walker(node, WALKER(walk), context);
 }
 
+[[gnu::noinline]] void walk_with_server(const void* expression, ExpressionVisitor& visitor) {
+  call([&] { walk(static_cast<Node*>(const_cast<void*>(expression)), &visitor); });
+}
+
 struct TreeWalk {
-  const std::function<void(Node*, bool)>* visit;
+  const std::function<bool(Node*, bool)>* visit;
   List* policies;  // the securityQuals of the entries seen so far
   bool in_policy;
 };
@@ -119,7 +124,7 @@ struct TreeWalk {
 bool walk_everything(Node* node, void* context) {
   if (node == nullptr) return false;
   auto* state = static_cast<TreeWalk*>(context);
-  enter([&] { (*state->visit)(node, state->in_policy); });
+  if (!enter([&] { return (*state->visit)(node, state->in_policy); })) return false;
   if (const auto* entry = NODE_AS(RangeTblEntry, node)) {
     if (entry->securityQuals != NIL) state->policies = lappend(state->policies, entry->securityQuals);
     return false;
@@ -147,6 +152,10 @@ bool is_rule_placeholder(const RangeTblEntry* entry) {
 
 }  // namespace
 
+void throw_missing_entry() {
+  throw std::out_of_range("a parse tree refers to a missing entry");
+}
+
 const Node* without_relabeling(const void* expression) {
   while (const auto* relabel = NODE_AS(RelabelType, expression)) expression = relabel->arg;
   return static_cast<const Node*>(expression);
@@ -162,12 +171,21 @@ void walk_expression(const void* expression, ExpressionVisitor& visitor) {
     for (const auto* argument : each<Node>(comparison->args)) visit_leaf(argument, visitor);
     return;
   }
-  call([&] { walk(static_cast<Node*>(const_cast<void*>(expression)), &visitor); });
+  walk_with_server(expression, visitor);
 }
 
-void walk_tree(const Query* query, const std::function<void(Node*, bool)>& visit) {
+void walk_tree(const Query* query, const std::function<bool(Node*, bool)>& visit) {
   TreeWalk state{&visit, NIL, false};
   call([&] { walk_everything(reinterpret_cast<Node*>(const_cast<Query*>(query)), &state); });
+}
+
+void for_each_operand(const Node* node, const std::function<void(const Node*)>& visit) {
+  using Visit = std::function<void(const Node*)>;
+  bool (*const report)(Node*, void*) = [](Node* operand, void* context) {
+    if (operand != nullptr && !IsA(operand, Query)) enter([&] { (*static_cast<const Visit*>(context))(operand); });
+    return false;
+  };
+  call([&] { expression_tree_walker(const_cast<Node*>(node), WALKER(report), const_cast<Visit*>(&visit)); });
 }
 
 void for_each_call_of(const Node* node, const std::function<void(Oid)>& visit) {
@@ -188,6 +206,22 @@ Oid relation_of(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_SUBQUERY || entry->subquery->rtable == NIL) return InvalidOid;
   const auto* first = numbered<RangeTblEntry>(entry->subquery->rtable, 1);
   return is_rule_placeholder(first) ? first->relid : InvalidOid;
+#endif
+}
+
+Bitmapset*& selected_columns([[maybe_unused]] const Query* query, RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 160000
+  return call([&] { return getRTEPermissionInfo(query->rteperminfos, entry); })->selectedCols;
+#else
+  return (entry->rtekind == RTE_SUBQUERY ? linitial_node(RangeTblEntry, entry->subquery->rtable) : entry)->selectedCols;
+#endif
+}
+
+void move_permissions([[maybe_unused]] const Query* from, [[maybe_unused]] Query* to,
+                      [[maybe_unused]] RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 160000
+  to->rteperminfos = lappend(to->rteperminfos, getRTEPermissionInfo(from->rteperminfos, entry));
+  entry->perminfoindex = list_length(to->rteperminfos);
 #endif
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <iterator>
 #include <stdexcept>
 
 #include "pg/boundary.hpp"
@@ -25,18 +26,18 @@ class each {
  public:
   struct Iterator {
     const ListCell* cell;
+    int left;
     Element* operator*() const { return static_cast<Element*>(cell->ptr_value); }
-    void operator++() { ++cell; }
-    bool operator==(const Iterator&) const = default;
+    void operator++() { ++cell, --left; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return left == 0; }
   };
 
-  explicit each(const List* list) : first_(list != nullptr ? list->elements : nullptr), size_(list_length(list)) {}
-  Iterator begin() const { return {first_}; }
-  Iterator end() const { return {first_ + size_}; }
+  explicit each(const List* list) : list_(list) {}
+  Iterator begin() const { return list_ != nullptr ? Iterator{list_->elements, list_->length} : Iterator{}; }
+  std::default_sentinel_t end() const { return {}; }
 
  private:
-  const ListCell* first_;
-  int size_;
+  const List* list_;
 };
 
 // The node as the given type, or null if it is something else.
@@ -46,10 +47,12 @@ const Type* node_with_tag(const void* node, NodeTag tag) {
   return node != nullptr && nodeTag(node) == tag ? static_cast<const Type*>(node) : nullptr;
 }
 
+[[noreturn, gnu::cold]] void throw_missing_entry();
+
 // The element at a position counted from 1, as range table indexes and column numbers are.
 template <typename Element>
-const Element* numbered(const List* list, int number) {
-  if (number < 1 || number > list_length(list)) throw std::out_of_range("a parse tree refers to a missing entry");
+[[gnu::always_inline]] inline const Element* numbered(const List* list, int number) {
+  if (number < 1 || number > list_length(list)) throw_missing_entry();
   return static_cast<const Element*>(list_nth(list, number - 1));
 }
 
@@ -58,7 +61,8 @@ const Node* without_relabeling(const void* expression);
 
 class ExpressionVisitor {
  public:
-  // Returns whether to go on to the node's operands.
+  virtual void on_column(const Var* column) = 0;
+  // For any other node. Returns whether to go on to the node's operands.
   virtual bool on_node(const Node* node) = 0;
   virtual void on_call(Oid function, const Node* node) = 0;
   virtual void on_unknown(const Node* node) = 0;
@@ -72,14 +76,23 @@ class ExpressionVisitor {
 void walk_expression(const void* expression, ExpressionVisitor& visitor);
 
 // Shows `visit` every node of a rewritten query, each before those below it, so that it may replace them. `in_policy`
-// says that the node belongs to a row security policy.
-void walk_tree(const Query* query, const std::function<void(Node* node, bool in_policy)>& visit);
+// says that the node belongs to a row security policy. `visit` returns whether to go below the node.
+void walk_tree(const Query* query, const std::function<bool(Node* node, bool in_policy)>& visit);
+
+// What stands directly below an expression, but for a subquery.
+void for_each_operand(const Node* node, const std::function<void(const Node* operand)>& visit);
 
 // The functions that this one node calls.
 void for_each_call_of(const Node* node, const std::function<void(Oid function)>& visit);
 
 // The table or view that an entry reads, also when the rewriter has replaced a view with its query. Else InvalidOid.
 Oid relation_of(const RangeTblEntry* entry);
+
+// The columns of the entry's table or view on which the server will check privileges.
+Bitmapset*& selected_columns(const Query* query, RangeTblEntry* entry);
+
+// For an entry that moves to another query's range table. Plain C.
+void move_permissions(const Query* from, Query* to, RangeTblEntry* entry);
 
 // For an entry that only renames expressions of its own query level (a join, a grouping step): those expressions.
 bool renames_expressions(const RangeTblEntry* entry, const List** expressions);

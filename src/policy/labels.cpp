@@ -2,6 +2,7 @@
 
 #include "pg/catalog.hpp"
 #include "pg/catalog_scan.hpp"
+#include "pg/transcode.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -86,7 +87,7 @@ void check_column_label(const ObjectAddress& column, const char* label) {
   if (relation.kind == RELKIND_COMPOSITE_TYPE) {
     reject("a field of a composite type cannot be labelled; restrict the columns that have this type");
   }
-  const Label value = label_from(label, Label::none);
+  const Label value = read_data_label(label).word;
   if (value == Label::restricted) return require_dumped(column, "deny_relations");
   if (value != Label::allowed) reject_word(label, "a column", "'restricted' or 'allowed'");
   if (relation.kind != RELKIND_VIEW && relation.kind != RELKIND_MATVIEW &&
@@ -96,17 +97,35 @@ void check_column_label(const ObjectAddress& column, const char* label) {
   }
 }
 
+DataLabel stored_data_label(const char* text) {
+  try {
+    const DataLabel label = read_data_label(text);
+    return label.word == Label::allowed ? label : DataLabel{Label::restricted, label.restriction};
+  } catch (const pg::Error&) {
+    return {Label::restricted};
+  }
+}
+
 }  // namespace
 
-std::map<int, Label> relation_labels(Oid relation) {
-  std::map<int, Label> labels;
+DataLabel read_data_label(const char* text) {
+  if (text == nullptr || text[strspn(text, " \t\r\n")] != '{') return {label_from(text, Label::none)};
+  try {
+    return {Label::restricted, parse_restriction(pg::transcode_to_utf8(text))};
+  } catch (const InvalidPolicy& error) {
+    reject(error.what());
+  }
+}
+
+std::map<int, DataLabel> relation_labels(Oid relation) {
+  std::map<int, DataLabel> labels;
   pg::scan_catalog(
       SecLabelRelationId, SecLabelObjectIndexId,
       {{Anum_pg_seclabel_objoid, F_OIDEQ, relation}, {Anum_pg_seclabel_classoid, F_OIDEQ, RelationRelationId}},
       [&](const pg::CatalogRow& row) {
         if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;
-        const bool allowed = label_from(row.text(Anum_pg_seclabel_label), Label::none) == Label::allowed;
-        labels[DatumGetInt32(row.value(Anum_pg_seclabel_objsubid))] = allowed ? Label::allowed : Label::restricted;
+        labels[DatumGetInt32(row.value(Anum_pg_seclabel_objsubid))] =
+            stored_data_label(row.text(Anum_pg_seclabel_label));
       });
   return labels;
 }
@@ -121,8 +140,9 @@ std::vector<Oid> labelled_objects(Oid catalog) {
   return objects;
 }
 
-Label schema_label(Oid schema) {
-  return label_text(NamespaceRelationId, schema) != nullptr ? Label::restricted : Label::none;
+DataLabel schema_label(Oid schema) {
+  const char* text = label_text(NamespaceRelationId, schema);
+  return text != nullptr ? DataLabel{Label::restricted, stored_data_label(text).restriction} : DataLabel{};
 }
 
 Label function_label(Oid function) {
@@ -154,8 +174,9 @@ void check_label(const ObjectAddress& object, const char* label) {
     reject("only roles, schemas, tables, views, columns and functions can be labelled");
   }
   if (object.objectSubId != 0) return check_column_label(object, label);
-  if (label_from(label, Label::none) != Label::restricted)
-    reject_word(label, "a table, view or schema", "'restricted'");
+  const DataLabel whole = read_data_label(label);
+  if (whole.word != Label::restricted) reject_word(label, "a table, view or schema", "'restricted'");
+  if (!whole.restriction.mask.empty()) reject("only a column can have a mask");
   require_dumped(object, "deny_relations");
 }
 

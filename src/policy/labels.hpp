@@ -21,12 +21,20 @@ inline constexpr const char* kOwnSchema = "copilot_guard";
 // A label that this release does not know reads as the strictest one for its kind of object.
 enum class Label { none, restricted, allowed, trusted, denied };
 
+struct DataLabel {
+  Label word = Label::none;
+  Restriction restriction = {};
+};
+
 // By column number; 0 is the relation itself.
-std::map<int, Label> relation_labels(Oid relation);
+std::map<int, DataLabel> relation_labels(Oid relation);
 // All that have a label, on themselves or on a column. The list may hold repeats.
 std::vector<Oid> labelled_objects(Oid catalog);
-Label schema_label(Oid schema);
+DataLabel schema_label(Oid schema);
 Label function_label(Oid function);
+
+// Throws if the label is JSON that this release cannot read.
+DataLabel read_data_label(const char* text);
 
 // Empty if the role is not guarded.
 std::optional<std::string> role_label(Oid role);

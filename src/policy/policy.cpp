@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -16,9 +17,12 @@ constexpr std::size_t kMaxPolicyBytes = 64 * 1024;
 // Large enough for any use, and small enough that no conversion to bytes or microseconds overflows.
 constexpr double kMaxLimit = 1e12;
 
+// In the order of enum Treatment.
+constexpr std::array<const char*, 5> kTreatments{"open", "refuse", "hide", "pseudonym", "mask"};
+
 const Json& defaults() {
   static const Json values = Json::parse(R"({
-    "mode": "enforce", "on_row_cap": "error",
+    "mode": "enforce", "on_row_cap": "error", "on_restricted": "refuse", "classes": {},
     "max_rows": 1000, "max_result_bytes": 8388608, "max_runtime_ms": 15000, "max_memory_mb": 1024, "max_temp_mb": 4096,
     "notice_estimated_rows": 50000, "max_estimated_rows": 1000000, "max_cost": null,
     "queries_per_minute": 600, "role_queries_per_minute": null, "rows_per_hour": null,
@@ -39,33 +43,37 @@ std::string shown(const Json& value) {
   throw InvalidPolicy("policy key \"" + key + "\" must be " + wanted + ", not " + shown(value));
 }
 
-std::string known_keys() {
+std::string keys_of(const Json& object) {
   std::string keys;
-  for (const auto& [key, value] : defaults().items()) keys += (keys.empty() ? "" : ", ") + key;
+  for (const auto& [key, value] : object.items()) keys += (keys.empty() ? "" : ", ") + key;
   return keys;
 }
 
-Json parse_object(std::string_view text) {
-  if (text.size() > kMaxPolicyBytes) throw InvalidPolicy("a policy may be 65536 bytes long at most");
-  std::set<std::string> keys;
+// A repeated key would silently win, at any depth.
+Json parse_object(std::string_view text, const std::string& what = "policy", const Json& known = defaults()) {
+  if (text.size() > kMaxPolicyBytes) throw InvalidPolicy("a " + what + " may be 65536 bytes long at most");
+  std::vector<std::set<std::string>> keys;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > 4) throw InvalidPolicy("the policy is nested too deeply: its values are numbers, words and lists");
-    if (event != Json::parse_event_t::key || depth != 1) return true;
-    if (!defaults().contains(parsed.get<std::string>())) {
-      throw InvalidPolicy("unknown policy key " + shown(parsed) + "; the keys are " + known_keys());
+    if (depth > 4)
+      throw InvalidPolicy("the " + what + " is nested too deeply: its values are numbers, words and lists");
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event != Json::parse_event_t::key) return true;
+    if (depth == 1 && !known.contains(parsed.get<std::string>())) {
+      throw InvalidPolicy("unknown " + what + " key " + shown(parsed) + "; the keys are " + keys_of(known));
     }
-    if (!keys.insert(parsed).second) throw InvalidPolicy("policy key " + shown(parsed) + " is given twice");
+    if (!keys.back().insert(parsed).second) throw InvalidPolicy(what + " key " + shown(parsed) + " is given twice");
     return true;
   };
   Json object;
   try {
     object = Json::parse(text, check);
   } catch (const Json::parse_error& error) {
-    throw InvalidPolicy("the policy is not valid JSON in UTF-8, at byte " + std::to_string(error.byte));
+    throw InvalidPolicy("the " + what + " is not valid JSON in UTF-8, at byte " + std::to_string(error.byte));
   } catch (const Json::out_of_range&) {
-    throw InvalidPolicy("the policy holds a number that is too large");
+    throw InvalidPolicy("the " + what + " holds a number that is too large");
   }
-  if (!object.is_object()) throw InvalidPolicy("a policy must be a JSON object, not " + shown(object));
+  if (!object.is_object()) throw InvalidPolicy("a " + what + " must be a JSON object, not " + shown(object));
   return object;
 }
 
@@ -151,10 +159,39 @@ std::vector<std::string> read_settings(const Json& all, const std::string& key) 
   return names;
 }
 
+void check_class_name(const std::string& name, const std::string& where) {
+  constexpr std::size_t kLongest = 63;
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  if (name.empty() || name.size() > kLongest || name.front() == ' ' || name.back() == ' ' ||
+      std::ranges::any_of(name, is_control)) {
+    throw InvalidPolicy(
+        where + " must be 1 to 63 bytes long, with no space at its ends and no control character, not " + shown(name));
+  }
+}
+
+std::map<std::string, Treatment, std::less<>> read_classes(const Json& all, const std::string& key) {
+  const Json& stated = all.at(key);
+  if (!stated.is_object()) reject(key, R"(an object like {"contact": "pseudonym"})", stated);
+  std::map<std::string, Treatment, std::less<>> classes;
+  for (const auto& [name, word] : stated.items()) {
+    check_class_name(name, "a name in policy key \"classes\"");
+    const auto* known =
+        std::find(kTreatments.begin(), kTreatments.end(), word.is_string() ? word.get<std::string>() : "");
+    if (known == kTreatments.end()) {
+      throw InvalidPolicy("the treatment of class " + shown(name) +
+                          R"( must be "refuse", "hide", "pseudonym", "mask" or "open", not )" + shown(word));
+    }
+    classes[name] = static_cast<Treatment>(known - kTreatments.begin());
+  }
+  return classes;
+}
+
 Policy read_policy(const Json& all) {
   Policy policy;
   policy.observe = read_choice(all, "mode", "enforce", "observe");
   policy.truncate_at_row_cap = read_choice(all, "on_row_cap", "error", "truncate");
+  policy.on_restricted = read_choice(all, "on_restricted", "refuse", "hide") ? Treatment::hide : Treatment::refuse;
+  policy.classes = read_classes(all, "classes");
   policy.max_rows = read_limit(all, "max_rows");
   policy.max_result_bytes = read_limit(all, "max_result_bytes");
   // With less time or memory than this, a session could not even roll back.
@@ -201,6 +238,37 @@ bool Policy::denies_function(std::string_view schema, std::string_view name) con
 
 bool Policy::denies_relation(std::string_view schema, std::string_view name) const {
   return lists(deny_relations, schema, name, false);
+}
+
+const char* name_of(Treatment treatment) {
+  return kTreatments.at(static_cast<std::size_t>(treatment));
+}
+
+Treatment Policy::treatment_of(std::string_view class_name) const {
+  const auto listed = classes.find(class_name);
+  return listed != classes.end() ? listed->second : on_restricted;
+}
+
+Restriction parse_restriction(std::string_view json) {
+  static const Json known{{"class", nullptr}, {"mask", nullptr}, {"mask_use", nullptr}};
+  const Json stated = parse_object(json, "label", known);
+  const auto text_of = [&](const std::string& key) -> std::string {
+    const Json value = stated.value(key, Json());
+    if (value.is_null()) return "";
+    if (!value.is_string() || value.get<std::string>().empty() ||
+        value.get<std::string>().find('\0') != std::string::npos) {
+      throw InvalidPolicy("label key \"" + key + "\" must be a string that is not empty, not " + shown(value));
+    }
+    return value;
+  };
+  const std::string use = text_of("mask_use");
+  Restriction restriction{text_of("class"), text_of("mask"), use == "any"};
+  if (!restriction.class_name.empty()) check_class_name(restriction.class_name, "a class");
+  if (!use.empty() && use != "any" && use != "show") {
+    throw InvalidPolicy(R"(label key "mask_use" must be "show" or "any", not )" + shown(use));
+  }
+  if (!use.empty() && restriction.mask.empty()) throw InvalidPolicy(R"(label key "mask_use" needs a "mask")");
+  return restriction;
 }
 
 Policy parse_policy(std::string_view json) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -22,6 +23,20 @@ struct ListedName {
   };
   std::optional<Part> schema;
   Part name;
+};
+
+// What a role gets of a restricted column.
+enum class Treatment : std::uint8_t { open, refuse, hide, pseudonym, mask };
+
+const char* name_of(Treatment treatment);
+
+// The label of a restricted object. Its text is UTF-8.
+struct Restriction {
+  std::string class_name;  // empty if it has none
+  std::string mask;
+  bool mask_is_free = false;  // the owner lets the masked value be used in any way
+
+  bool operator==(const Restriction&) const = default;
 };
 
 // All text is UTF-8. Setting names and categories are in lower case.
@@ -48,6 +63,12 @@ struct Policy {
   std::vector<std::string> pinned_settings;
   std::vector<std::string> blocked_categories;
 
+  Treatment on_restricted = Treatment::refuse;
+  std::map<std::string, Treatment, std::less<>> classes;
+
+  // An empty name stands for no class.
+  Treatment treatment_of(std::string_view class_name) const;
+
   bool allows_function(std::string_view schema, std::string_view name) const;
   bool denies_function(std::string_view schema, std::string_view name) const;
   bool denies_relation(std::string_view schema, std::string_view name) const;
@@ -66,6 +87,9 @@ std::string effective_policy_json(std::string_view json);
 
 // The label with the keys of `changes` replaced, as ASCII JSON, which reads the same in every database encoding.
 std::string merge_policy_json(std::string_view json, std::string_view changes);
+
+// For a label that is JSON, in UTF-8. Throws InvalidPolicy.
+Restriction parse_restriction(std::string_view json);
 
 std::string ascii_lower(std::string_view text);
 

@@ -58,6 +58,7 @@ void filter_catalogs(Query* rewritten) {
                call != nullptr && call->funcid == F_PG_SEQUENCE_LAST_VALUE) {
       const_cast<FuncExpr*>(call)->funcid = required_function(analysis::kOpenLastValueFunction);
     }
+    return true;
   });
 }
 

@@ -55,7 +55,7 @@ class Judge {
   Judge(analysis::Facts& facts, const Query* query, QueryPlace place, Verdict& verdict)
       : facts_(facts), query_(query), place_(place), verdict_(verdict) {}
 
-  void judge(const analysis::Usage& usage) {
+  void judge(const analysis::Usage& usage, const std::string& role) {
     if (usage.writes || usage.locks_rows || usage.has_unknown_node) judge_shape(usage);
     for (const Call& call : usage.calls) {
       if (!facts_.is_ordinary_built_in(call.function)) judge_call(call, facts_.function(call.function));
@@ -66,10 +66,11 @@ class Judge {
     for (const analysis::ColumnUse& use : usage.columns) {
       if (relation == nullptr || use.relation != relation_oid) relation = &facts_.relation(relation_oid = use.relation);
       relation->for_columns(use.number, [&](const ColumnLineage& column) {
-        if (!relation->is_plain || column.origins.reaches_restricted()) judge_column(*relation, column);
+        if (!relation->is_plain || column.origins.reaches_restricted()) judge_column(use.relation, *relation, column);
       });
     }
-    if (!refused_.empty()) std::ranges::move(refuse_columns(refused_), std::back_inserter(verdict_.violations));
+    if (!restricted_.empty())
+      judge_columns(facts_, query_, std::move(restricted_), place_.may_replace ? &role : nullptr, verdict_);
     if (verdict_.kind == QueryKind::bookkeeping && !yields_one_row_from_nothing(query_))
       verdict_.kind = QueryKind::computed;
   }
@@ -100,7 +101,9 @@ class Judge {
     if (called == F_PG_SEQUENCE_LAST_VALUE && function.objection == Objection::side_effects && can_filter_catalogs()) {
       return std::nullopt;
     }
-    return judge_function(function);
+    if (function.role != Role::replaces_column) return judge_function(function);
+    return Violation{Rule::function_not_allowed, function.name,
+                     "function " + in_quotes(function.culprit) + " is for the guard alone; select the column itself"};
   }
 
   // The filters are functions of the extension, which this database may lack.
@@ -172,6 +175,7 @@ class Judge {
     const analysis::Traits& traits = relation.traits;
     if (traits.computes_near_restricted) verdict_.conditions |= kBlankUnreadOutputs;
     if (traits.filters_on_restricted) verdict_.conditions |= kWithholdMessages;
+    if (traits.has_replacements && place_.may_replace) verdict_.conditions |= kReplaceColumns;
     if (traits.has_row_security) verdict_.conditions |= kLookAtRowSecurity;
     if (traits.locks_rows) add(write_violation("the row lock in view " + in_quotes(relation.name)));
     if (traits.untraceable) {
@@ -191,13 +195,16 @@ class Judge {
     judge_calls_of_view(relation, relation.row_choice);
   }
 
-  [[gnu::noinline]] void judge_column(const RelationLineage& relation, const ColumnLineage& column) {
+  [[gnu::noinline]] void judge_column(Oid oid, const RelationLineage& relation, const ColumnLineage& column) {
     judge_calls_of_view(relation, column.origins);
-    if (!column.restricted()) {
-      if (column.origins.handles_restricted) verdict_.conditions |= kWithholdMessages;
-    } else if (relation.restricted_by.empty() &&
-               !(relation.qualified_name == "pg_catalog.pg_stats" && can_filter_catalogs())) {
-      refused_.push_back({&relation, &column});
+    // A hidden output of a view is not computed.
+    if (column.origins.handles_restricted && column.treatment() != policy::Treatment::hide &&
+        (column.released || !column.restricted() || !column.origins.functions.empty())) {
+      verdict_.conditions |= kWithholdMessages;
+    }
+    if (column.restricted() && relation.restricted_by.empty() &&
+        !(relation.qualified_name == "pg_catalog.pg_stats" && can_filter_catalogs())) {
+      restricted_.push_back({oid, &relation, &column});
     }
   }
 
@@ -205,14 +212,15 @@ class Judge {
   const Query* const query_;
   const QueryPlace place_;
   Verdict& verdict_;
-  std::vector<RefusedColumn> refused_;
+  std::vector<RestrictedColumn> restricted_;
 };
 
 }  // namespace
 
-Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place) {
+Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place,
+                    const std::string& role) {
   Verdict verdict;
-  Judge(facts, query, place, verdict).judge(usage);
+  Judge(facts, query, place, verdict).judge(usage, role);
   return verdict;
 }
 

@@ -6,6 +6,8 @@
 
 namespace copilot_guard::rules {
 
-Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place);
+// `role` is the name that tokens are made for.
+Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place,
+                    const std::string& role);
 
 }  // namespace copilot_guard::rules

@@ -1,10 +1,13 @@
 // What the rules say about one query.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "pg/server.hpp"
+#include "policy/policy.hpp"
 #include "rules/violation.hpp"
 
 namespace copilot_guard::rules {
@@ -23,20 +26,50 @@ struct QueryPlace {
   bool in_function_body = false;
   // The guard ends with the transaction, and the session goes back to the app.
   bool role_is_local = false;
+  // The role wrote it, and its result goes to the client.
+  bool may_replace = false;
 };
 
 // What the query may run only with. Each is a bit of Verdict::conditions.
-enum Condition : std::uint8_t {
+enum Condition : std::uint16_t {
   // Before it is planned
   kBlankUnreadOutputs = 1U << 0U,
   kFilterCatalogs = 1U << 1U,
   kJudgeTableFunctions = 1U << 2U,
   kLookAtRowSecurity = 1U << 3U,
+  kReplaceColumns = 1U << 8U,
   // Each time it runs
   kClaimPins = 1U << 4U,
   kWithholdMessages = 1U << 5U,   // an owner's expression handles restricted values
   kWithholdEstimates = 1U << 6U,  // they would count the rows that row security removes
   kKeepRemoteReadOnly = 1U << 7U,
+};
+
+// The replaced columns that a query uses.
+struct Replacements {
+  struct Column {
+    Oid relation;
+    AttrNumber number;
+    std::string name;  // schema.table.column
+    policy::Treatment treatment;
+    bool operator==(const Column&) const = default;
+  };
+  struct Token {
+    std::string column;
+    std::string class_name;  // UTF-8
+    int parameter = 0;
+    bool operator==(const Token&) const = default;
+  };
+
+  std::vector<Column> columns;
+  std::vector<Token> token_parameters;  // to be checked at each execution
+  std::vector<AttrNumber> outputs;
+
+  bool has(Oid relation, AttrNumber number) const {
+    return std::ranges::any_of(columns,
+                               [&](const Column& one) { return one.relation == relation && one.number == number; });
+  }
+  bool operator==(const Replacements&) const = default;
 };
 
 struct Verdict {
@@ -46,9 +79,16 @@ struct Verdict {
   Violations violations;
   // The user functions that only row security policies call. Sorted.
   std::vector<Oid> policy_helpers;
+  std::shared_ptr<const Replacements> replacements = nullptr;
 
   bool needs(unsigned any_of) const { return (conditions & any_of) != 0; }
-  bool operator==(const Verdict&) const = default;
+  bool operator==(const Verdict& other) const {
+    // Without conditions there are neither helpers nor replacements.
+    return kind == other.kind && conditions == other.conditions && violations == other.violations &&
+           (conditions == 0 || (policy_helpers == other.policy_helpers &&
+                                (replacements && other.replacements ? *replacements == *other.replacements
+                                                                    : replacements == other.replacements)));
+  }
 };
 
 }  // namespace copilot_guard::rules

@@ -47,7 +47,7 @@ void on_row_change(Datum /*unused*/, int cache, uint32 hash) {
     return roles_changed();
   }
   if (is_revocation(hash)) return;
-  ++current.function_changes;
+  current.functions_changed = true;
   tell_caches(Subject::function, hash);
 }
 
@@ -78,6 +78,11 @@ void listen_for_changes() {
   });
 }
 
+void outdate_all_verdicts() {
+  // Invalidating this one shared catalog is the signal: other roles keep their cached relations and plans.
+  pg::call([] { CacheInvalidateRelcacheByRelid(SharedSecLabelRelationId); });
+}
+
 void change_policy(std::string_view object, std::string_view change) {
   static const bool follows_transactions = pg::call([] {
     RegisterXactCallback(on_transaction_event, nullptr);
@@ -85,8 +90,7 @@ void change_policy(std::string_view object, std::string_view change) {
     return true;
   });
   (void)follows_transactions;
-  // Invalidating this one shared catalog is the signal: other roles keep their cached relations and plans.
-  pg::call([] { CacheInvalidateRelcacheByRelid(SharedSecLabelRelationId); });
+  outdate_all_verdicts();
   const events::Occurrence occurrence{events::Action::policy_changed, change, "info", object,
                                       events::current_statement()};
   block.policy_changes.emplace_back(GetCurrentSubTransactionId(), events::describe(nullptr, occurrence));

@@ -13,7 +13,10 @@ namespace copilot_guard::session {
 
 void listen_for_changes();
 
-// Tells every backend, in every database and on standbys, when the transaction commits, and leaves an event then.
+// Reaches every backend, in every database and on standbys, when the transaction commits.
+void outdate_all_verdicts();
+
+// The same, and it leaves an event then.
 void change_policy(std::string_view object, std::string_view change);
 
 // The server reads invalidations when a transaction starts or takes a new lock, which a later statement may not do.

@@ -37,8 +37,7 @@ Action action_of(const Guard& guard) {
   return guard.mode == Mode::observe ? Action::observed : Action::refused;
 }
 
-void tell_client(int level, const Violation& violation) {
-  const std::string message = violation.full_message();
+void tell_client(int level, const std::string& message) {
   // A cut result must not pass for a whole one because the client asked for quiet.
   const pg::Override<int> loud(client_min_messages, std::min(client_min_messages, WARNING));
   const pg::Override<bool> warning(statement.warns_client, true);
@@ -104,13 +103,17 @@ bool decide_to_truncate(const Guard& guard, const Violation& violation) {
     return false;
   }
   record(guard, Action::truncated, violation);
-  tell_client(WARNING, violation);
+  tell_client(WARNING, violation.full_message());
   return true;
 }
 
 void give_notice(const Guard& guard, const Violation& finding) {
   record(guard, Action::noticed, finding);
-  if (guard.intervenes()) tell_client(NOTICE, finding);
+  give_notice(guard, finding.full_message());
+}
+
+void give_notice(const Guard& guard, const std::string& message) {
+  if (guard.intervenes()) tell_client(NOTICE, message);
 }
 
 void refuse_unguarded(const Violation& violation) {

@@ -43,6 +43,8 @@ bool decide_to_truncate(const Guard& guard, const rules::Violation& violation);
 
 // Tells the client of something that is no violation yet.
 void give_notice(const Guard& guard, const rules::Violation& finding);
+// The same, without an event.
+void give_notice(const Guard& guard, const std::string& message);
 
 // Refuses a caller that has no guard.
 [[noreturn]] void refuse_unguarded(const rules::Violation& violation);

@@ -6,13 +6,13 @@
 #include "pg/nodes.hpp"
 #include "pg/override.hpp"
 #include "rewrite/catalog_filters.hpp"
+#include "rewrite/replacements.hpp"
 #include "rewrite/unread_outputs.hpp"
 #include "rules/queries.hpp"
 #include "session/decide.hpp"
 
 extern "C" {
 #include "access/parallel.h"
-#include "catalog/pg_class.h"
 }
 
 namespace copilot_guard::session {
@@ -21,6 +21,10 @@ namespace {
 using rules::Verdict;
 
 void hide_what_is_restricted(const Guard& guard, Query* query, const Verdict& verdict) {
+  if (verdict.needs(rules::kReplaceColumns) && guard.intervenes()) {
+    analysis::Facts facts(guard.knowledge);
+    rewrite::replace_columns(facts, query, verdict.replacements.get());
+  }
   if (verdict.needs(rules::kBlankUnreadOutputs) && guard.intervenes()) rewrite::blank_unread_view_outputs(query);
   if (verdict.needs(rules::kFilterCatalogs)) rewrite::filter_catalogs(query);
 }
@@ -38,11 +42,12 @@ void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, 
   };
   pg::walk_tree(query, [&](Node* node, bool /*in_policy*/) {
     const FuncExpr* call = rewrite::TableFunctionInliner::lone_call(node);
-    if (call == nullptr || !call->funcretset) return;
+    if (call == nullptr || !call->funcretset) return true;
     const analysis::FunctionProfile& function = facts.function(call->funcid);
-    if (!function.is_plain_sql || function.trusted || function.objection != analysis::Objection::none) return;
+    if (!function.is_plain_sql || function.trusted || function.objection != analysis::Objection::none) return true;
     const pg::Override<Oid> permitted(statement.being_inlined, call->funcid);
     inliner.try_inlining(query, reinterpret_cast<RangeTblEntry*>(node), accept);
+    return true;
   });
 }
 
@@ -50,9 +55,11 @@ void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, 
 
 Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace place) {
   analysis::Facts facts(guard.knowledge);
-  analysis::Usage usage = std::move(current.spare_usage);
-  analysis::trace_statement(query, usage);
-  Verdict verdict = rules::judge_query(facts, query, usage, place);
+  // Out of the session's hands meanwhile, since reading a catalog can lead back here.
+  std::unique_ptr<analysis::Usage> usage = std::move(current.spare_usage);
+  if (!usage) usage = std::make_unique<analysis::Usage>();
+  analysis::trace_statement(query, *usage);
+  Verdict verdict = rules::judge_query(facts, query, *usage, place, guard.actor.role);
   current.spare_usage = std::move(usage);
   return verdict;
 }
@@ -72,15 +79,11 @@ void prepare_for_planning(const Guard& guard, Query* rewritten, Verdict& verdict
   verdict.policy_helpers = std::move(row_security.helpers);
 }
 
-void judge_foreign_tables(const Guard& guard, const PlannedStmt* plan, Verdict& verdict) {
-  for (const auto* entry : pg::each<RangeTblEntry>(plan->rtable)) {
-    if (entry->relkind != RELKIND_FOREIGN_TABLE) continue;
-    verdict.conditions |= rules::kKeepRemoteReadOnly;
-    // A wrapper's error can quote the whole of a row that it was asked for a part of.
-    if (analysis::Facts(guard.knowledge).relation(entry->relid).has_anything_restricted()) {
-      verdict.conditions |= rules::kWithholdMessages;
-    }
-  }
+void judge_foreign_table(const Guard& guard, Oid table, Verdict& verdict) {
+  verdict.conditions |= rules::kKeepRemoteReadOnly;
+  // A wrapper's error can quote the whole of a row that it was asked for a part of.
+  if (analysis::Facts(guard.knowledge).relation(table).has_anything_restricted())
+    verdict.conditions |= rules::kWithholdMessages;
 }
 
 Verdict judge_copy(const Guard& guard, const Query* rewritten) {
@@ -88,7 +91,7 @@ Verdict judge_copy(const Guard& guard, const Query* rewritten) {
   // Inlining evaluates arguments, which a refused query must not get to.
   if (!verdict.needs(kBeforePlanning) || std::ranges::any_of(verdict.violations, holds_here)) return verdict;
   const Inside inside(&verdict);
-  begin_planning();
+  inside.begin_planning();
   rewrite::TableFunctionInliner inliner(nullptr);
   auto* copy = static_cast<Query*>(pg::call([&] { return copyObjectImpl(rewritten); }));
   prepare_for_planning(guard, copy, verdict, inliner, &verdict.violations);

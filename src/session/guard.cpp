@@ -1,5 +1,7 @@
 #include "session/guard.hpp"
 
+#include <algorithm>
+
 #include "pg/catalog.hpp"
 #include "pg/transcode.hpp"
 #include "policy/labels.hpp"
@@ -34,6 +36,9 @@ Guard bare_guard(Oid role, const std::string& label) {
   guard.role = role;
   guard.knowledge = knowledge_under(label);
   guard.mode = guard.policy().observe ? Mode::observe : Mode::enforce;
+  if (const policy::Limit& megabytes = guard.policy().max_temp_mb) {
+    guard.temp_file_kilobytes = static_cast<int>(std::min<std::int64_t>(*megabytes * 1024, PG_INT32_MAX));
+  }
   guard.serial = ++current.roles.guards_made;
   return guard;
 }
@@ -86,8 +91,11 @@ GuardPtr find_guard() {
 
 void replace_guard(GuardPtr guard) {
   if (guard == current.guard) return;
-  const GuardPtr previous = std::exchange(current.guard, std::move(guard));
-  change_listener(previous.get());
+  const Guard* previous = current.guard.get();
+  std::vector<GuardPtr>& kept = exchange.replaced_guards;
+  if (previous != nullptr && std::ranges::find(kept, current.guard) == kept.end()) kept.push_back(current.guard);
+  current.guard = std::move(guard);
+  change_listener(previous);
 }
 
 }  // namespace
@@ -130,7 +138,7 @@ GuardPtr guard_at_login(Oid role, events::Actor actor) {
 }
 
 const events::Actor* active_actor() {
-  return active_guard() ? &current.guard->actor : nullptr;
+  return active_guard() != nullptr ? &current.guard->actor : nullptr;
 }
 
 }  // namespace copilot_guard::session

@@ -30,9 +30,10 @@ inline void refresh_guard() {
 }
 
 // The guard for the SQL now running. Null also in a trigger, which can only be the app's or the administrator's work.
-inline GuardPtr active_guard() {
+// It lasts until the exchange ends, whatever takes its place meanwhile.
+inline const Guard* active_guard() {
   refresh_guard();
-  return current.guard && (nested() || !internal::in_trigger()) ? current.guard : nullptr;
+  return current.guard && (nested() || !internal::in_trigger()) ? current.guard.get() : nullptr;
 }
 
 // Names the function to call after current.guard is replaced. It receives the previous guard.

@@ -7,6 +7,7 @@ extern "C" {
 #include "tcop/tcopprot.h"
 #include "utils/inval.h"
 #include "utils/plancache.h"
+#include "utils/portal.h"
 #include "utils/relcache.h"
 #include "utils/syscache.h"
 }
@@ -40,21 +41,14 @@ void revoke(Revocable kind) {
 
 }  // namespace
 
-const rules::Verdict& keep_verdict(const Guard& guard, rules::Verdict&& verdict, PlannedStmt* named_by) {
+std::size_t internal::index_of_verdict(const Guard& guard, rules::Verdict& verdict) {
   Plans& plans = current.plans;
-  std::size_t index = plans.verdicts.size();
-  const auto is_same = [&](const Plans::Entry& kept) {
-    return kept.guard_serial == guard.serial && kept.verdict == verdict;
-  };
-  while (index > 0 && !is_same(*plans.verdicts[index - 1])) --index;
-  if (index == 0) {
-    if (plans.first_number + plans.verdicts.size() >= kNumbers) throw std::length_error("too many kinds of verdict");
-    plans.verdicts.push_back(std::make_unique<const Plans::Entry>(Plans::Entry{guard.serial, std::move(verdict)}));
-    index = plans.verdicts.size();
+  for (std::size_t index = plans.verdicts.size(); index-- > 0;) {
+    if (is_kept_at(index, guard, verdict)) return index;
   }
-  if (named_by != nullptr)
-    named_by->jitFlags |= static_cast<int>((plans.first_number + index - 1) << internal::kNumberShift);
-  return plans.verdicts[index - 1]->verdict;
+  if (plans.first_number + plans.verdicts.size() >= kNumbers) throw std::length_error("too many kinds of verdict");
+  plans.verdicts.push_back(std::make_unique<const Plans::Entry>(Plans::Entry{guard.serial, std::move(verdict)}));
+  return plans.verdicts.size() - 1;
 }
 
 void forget_verdicts() noexcept {
@@ -83,6 +77,12 @@ void end_privileged_call() {
   revoke(kPrivileged);
   for (const std::string& name : std::exchange(calls.prepared_under_trust, {})) {
     pg::call([&] { DropPreparedStatement(name.c_str(), false); });
+  }
+  for (const std::string& name : std::exchange(calls.stores_filled_under_trust, {})) {
+    // One that is still in use belongs to a call that is failing, and goes with its transaction.
+    Portal cursor = GetPortalByName(name.c_str());
+    if (cursor != nullptr && !cursor->portalPinned && cursor->status != PORTAL_ACTIVE)
+      pg::call([&] { PortalDrop(cursor, false); });
   }
 }
 

@@ -13,10 +13,25 @@ namespace copilot_guard::session {
 namespace internal {
 // The number sits above the flags in jitFlags, which the server copies with the plan, so it allocates nothing.
 constexpr unsigned kNumberShift = 8;
+
+inline bool is_kept_at(std::size_t index, const Guard& guard, const rules::Verdict& verdict) {
+  const auto& kept = current.plans.verdicts;
+  return index < kept.size() && kept[index]->guard_serial == guard.serial && kept[index]->verdict == verdict;
+}
+
+std::size_t index_of_verdict(const Guard& guard, rules::Verdict& verdict);
 }  // namespace internal
 
 // The reference lasts until the transaction ends.
-const rules::Verdict& keep_verdict(const Guard& guard, rules::Verdict&& verdict, PlannedStmt* named_by = nullptr);
+inline const rules::Verdict& keep_verdict(const Guard& guard, rules::Verdict&& verdict) {
+  return current.plans.verdicts[internal::index_of_verdict(guard, verdict)]->verdict;
+}
+
+inline void name_verdict(PlannedStmt* plan, const Guard& guard, rules::Verdict&& verdict) {
+  Plans& plans = current.plans;
+  if (!internal::is_kept_at(plans.latest, guard, verdict)) plans.latest = internal::index_of_verdict(guard, verdict);
+  plan->jitFlags |= static_cast<int>((plans.first_number + plans.latest) << internal::kNumberShift);
+}
 
 // Null if the plan was made without a guard, or its verdict is gone.
 inline const Plans::Entry* verdict_named_by(const PlannedStmt* plan) {

@@ -42,6 +42,7 @@ struct Guard {
   std::shared_ptr<const policy::Canaries> canaries;
   // Tells the verdicts of this role and policy from all others.
   std::uint64_t serial = 0;
+  int temp_file_kilobytes = -1;  // max_temp_mb, as the server's setting has it
   DryRunLog* dry_run = nullptr;
 
   const policy::Policy& policy() const { return knowledge->policy; }
@@ -79,6 +80,7 @@ struct Plans {
   // A plan names one by its number. They are dropped between transactions, once there are many.
   std::vector<std::unique_ptr<const Entry>> verdicts;
   std::uint32_t first_number = 1;
+  std::size_t latest = 0;  // most plans get the same as the one before
   // The backend has both a guarded and an unguarded user, so each plan is tied to the one that made it.
   bool are_shared = false;
   bool need_reset = true;
@@ -120,13 +122,13 @@ struct Session {
   bool guard_is_current = false;
   Oid outer_user = InvalidOid;
   std::uint64_t role_changes = 0;
-  std::uint64_t function_changes = 0;
+  bool functions_changed = false;  // since the client's statement began to be planned
 
   Roles roles;
   Plans plans;
   Deadline deadline;
   MemoryLimit memory;
-  analysis::Usage spare_usage;  // kept for its memory
+  std::unique_ptr<analysis::Usage> spare_usage;  // kept for its memory
 
   // What the guard has done to the server's settings, which is undone when it ends.
   std::vector<std::pair<std::string, int>> added_setting_flags;
@@ -191,6 +193,9 @@ struct Exchange {
     int data_queries = 0;
   } string;
 
+  // A hook further up may still be using one.
+  std::vector<GuardPtr> replaced_guards;
+
   // A statement passes several hooks, and in observe mode more than one of them sees the same violation.
   std::uint32_t observed_rules = 0;
   std::size_t notice_bytes = 0;
@@ -206,23 +211,25 @@ struct Exchange {
 
 // ---- While one statement is planned, started or run. Each statement inside it has its own.
 
+// It is copied three times for each query, so it is kept to 32 bytes.
 struct Statement {
   int depth = 0;  // of guarded planner and executor calls
   int calls_before = 0;
   const rules::Verdict* verdict = nullptr;
-  bool withholds_messages = false;  // also if one around it does
-  bool warns_client = false;
-
-  bool is_being_planned = false;
-  bool folded_a_call = false;
   Oid announced_call = InvalidOid;  // the server is about to look it up for calling, not for inlining
   Oid being_inlined = InvalidOid;
   int settings_level = 0;  // at which another extension's changes would be stacked, until they are judged
-  std::uint64_t function_changes_before = 0;
+
+  bool withholds_messages = false;  // also if one around it does
+  bool warns_client = false;
+  bool is_being_planned : 1 = false;
+  bool folded_a_call : 1 = false;
+  bool stands_for_client : 1 = false;  // as a dry run does
 
   // Of the utility statement that is about to start a plan.
-  bool explain_tells_rows = false;
-  bool arguments_read_data = false;
+  static constexpr std::uint8_t kExplainTellsRows = 1;
+  static constexpr std::uint8_t kArgumentsReadData = 2;
+  std::uint8_t prelude = 0;
 };
 
 // ---- While user functions run.
@@ -234,7 +241,9 @@ struct Calls {
   int trusted = 0;
   int policy_helper = 0;
   int event_trigger = 0;
+  // What is dropped when the privilege ends, as no hook would see it being used.
   std::vector<std::string> prepared_under_trust;
+  std::vector<std::string> stores_filled_under_trust;
 
   bool are_privileged() const { return trusted > 0 || policy_helper > 0; }
 };
@@ -248,7 +257,7 @@ inline Calls calls;
 
 // SQL that starts now is run by a function, not sent by the client.
 inline bool nested() {
-  return statement.depth > 0 || calls.guarded > 0;
+  return (statement.depth | calls.guarded) != 0;
 }
 
 inline bool in_explicit_transaction() {
@@ -256,12 +265,10 @@ inline bool in_explicit_transaction() {
 }
 
 inline rules::QueryPlace place() {
-  return {.top_level = !nested(), .in_function_body = calls.guarded > 0, .role_is_local = transaction.role_is_local};
-}
-
-inline void begin_planning() {
-  statement.is_being_planned = true;
-  statement.function_changes_before = current.function_changes;
+  return {.top_level = !nested(),
+          .in_function_body = calls.guarded > 0,
+          .role_is_local = transaction.role_is_local,
+          .may_replace = !nested() || (statement.stands_for_client && calls.guarded == 0)};
 }
 
 // The state of a statement, for as long as the server is working on it.
@@ -272,6 +279,10 @@ class Inside {
                  .calls_before = calls.count,
                  .verdict = verdict,
                  .withholds_messages = outer_.withholds_messages};
+  }
+  void begin_planning() const {
+    statement.is_being_planned = true;
+    if (outer_.depth == 0) current.functions_changed = false;
   }
   ~Inside() { statement = outer_; }
   Inside(const Inside&) = delete;

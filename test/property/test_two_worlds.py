@@ -15,7 +15,7 @@ def test_no_restricted_value_shows_and_honest_queries_are_unchanged(capsys):
     with capsys.disabled():
         print(f"\nTwo worlds:\n{report}")
 
-    assert len(report.faults) == 0
+    assert len(report.faults) == 0, str(report)
     assert report.counts["allowed: rows"] > report.counts["statements"] / 4
     for verdict in ("allowed: an error", "allowed: an error without its text", "refused: restricted_column",
                     "refused: restricted_relation", "refused: write_statement", "refused: function_not_allowed",

@@ -24,8 +24,9 @@ SELECT who, known FROM roster_again
 SELECT * FROM identified_patients
 SELECT id, turn FROM ranked
 SELECT count(id) FROM flagged
-SELECT id FROM ssn_parts
 SELECT name FROM by_cte
+SELECT id FROM part_counts
+SELECT id FROM part_totals
 SELECT one FROM door_count
 SELECT id FROM with_owner_call
 WITH p AS (TABLE pulses) SELECT count(*) FROM p a JOIN p b USING (id)
@@ -161,8 +162,9 @@ SELECT r FROM roster r
 SELECT badge FROM roster_again
 SELECT place FROM ranked
 SELECT flag FROM flagged
-SELECT part FROM ssn_parts
 SELECT code FROM by_cte
+SELECT parts FROM part_counts
+SELECT parts FROM part_totals
 SELECT code FROM doors
 SELECT doors FROM door_count
 SELECT badge FROM stored
@@ -197,6 +199,7 @@ SELECT (pg_stat_get_activity(NULL)).query
 """,
     "restricted_relation": """
 SELECT 1 FROM door_codes
+SELECT id FROM ssn_parts
 SELECT 1 WHERE EXISTS (SELECT FROM payroll.wages)
 SELECT count(*) FROM pg_toast.pg_toast_2619
 SELECT count(*) FROM copilot_guard.canaries

@@ -87,6 +87,8 @@ CREATE VIEW identified_patients AS SELECT id, name FROM patients WHERE ssn IS NO
 CREATE VIEW ranked AS SELECT id, rank() OVER (ORDER BY ssn) AS place, rank() OVER (ORDER BY name) AS turn FROM patients;
 CREATE VIEW flagged AS SELECT v.id, EXISTS (SELECT FROM patients p WHERE p.id = v.patient_id AND p.ssn > 'x') AS flag FROM visits v;
 CREATE VIEW ssn_parts AS SELECT id, part FROM patients, unnest(string_to_array(ssn, '-')) AS part;
+CREATE VIEW part_counts AS SELECT id, parts FROM patients, LATERAL (SELECT count(*) AS parts FROM string_to_table(ssn, '-')) c;
+CREATE VIEW part_totals AS SELECT id, count(*) AS parts FROM (SELECT id, string_to_table(ssn, '-') FROM patients) p GROUP BY id;
 CREATE VIEW by_cte AS WITH every AS (SELECT * FROM patients) SELECT name, ssn AS code FROM every;
 CREATE VIEW doors AS SELECT id, code FROM door_codes;
 CREATE VIEW door_count AS SELECT 1 AS one, (SELECT count(*) FROM door_codes) AS doors;
