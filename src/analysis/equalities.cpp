@@ -58,8 +58,8 @@ class Finder {
     if (const auto* from = NODE_AS(FromExpr, condition)) {
       for (const auto* item : each<Node>(from->fromlist)) search(scope, item, true);
       search(scope, from->quals, true);
-    } else if (const auto* join = NODE_AS(JoinExpr, condition)) {
-      for (const Node* part : {join->larg, join->rarg, join->quals}) search(scope, part, true);
+    } else if (const auto* joined = NODE_AS(JoinExpr, condition)) {
+      for (const Node* part : {joined->larg, joined->rarg, joined->quals}) search(scope, part, true);
     } else if (const auto* logic = NODE_AS(BoolExpr, condition)) {
       for (const auto* part : each<Node>(logic->args)) search(scope, part, wanted != (logic->boolop == NOT_EXPR), link);
     } else if (const auto* test = NODE_AS(BooleanTest, condition)) {
@@ -71,6 +71,12 @@ class Finder {
         for (const Expr* part : {branch->expr, branch->result}) search(scope, part, wanted);
       }
       search(scope, choice->defresult, wanted);
+      for (const auto* branch : each<CaseWhen>(choice->arg != nullptr ? choice->args : NIL))
+        join(scope, choice->arg, branch->expr);
+    } else if (const auto* missing = NODE_AS(NullTest, condition);
+               missing != nullptr && IsA(missing->arg, NullIfExpr)) {
+      const List* sides = NODE_AS(NullIfExpr, missing->arg)->args;
+      if (wanted == (missing->nulltesttype == IS_NULL)) join(scope, linitial(sides), lsecond(sides));
     } else if (const auto* subquery = NODE_AS(SubLink, condition)) {
       if (wanted) search_level(scope.inner(subquery->subselect));
       search(scope, subquery->testexpr, wanted, subquery);
@@ -97,14 +103,18 @@ class Finder {
       sides = call->args;
       only_across_relations = true;
     }
-    if (list_length(sides) != 2) return;
+    if (list_length(sides) == 2) join(scope, linitial(sides), lsecond(sides), only_across_relations, link);
+  }
+
+  void join(const Scope& scope, const void* one, const void* other, bool only_across_relations = false,
+            const SubLink* link = nullptr) {
     Usage left;
     Usage right;
-    Tracer(Tracer::Mode::values, left).evaluate(scope, linitial(sides));
+    Tracer(Tracer::Mode::values, left).evaluate(scope, one);
     Tracer right_side(Tracer::Mode::values, right);
-    right_side.evaluate(scope, lsecond(sides));
+    right_side.evaluate(scope, other);
     if (link != nullptr) {
-      const auto* output = NODE_AS(Param, pg::without_relabeling(lsecond(sides)));
+      const auto* output = NODE_AS(Param, pg::without_relabeling(other));
       right_side.consume(scope.inner(link->subselect), output != nullptr ? output->paramid : 0);
     }
     if (left.columns.empty() || right.columns.empty() || (only_across_relations && share_entry(left, right))) return;

@@ -1,6 +1,7 @@
 #include "analysis/estimate_guesses.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -100,8 +101,10 @@ bool filters_on_computed_value(const PlannedStmt* statement, const Plan* plan) {
 const void* respelled_key(const Node* value) {
   if (const auto* cast = NODE_AS(CoerceViaIO, value)) return cast->arg;
   const auto* call = NODE_AS(FuncExpr, value);
-  const bool respells =
-      call != nullptr && (call->funcid == F_LOWER_TEXT || call->funcid == F_UPPER_TEXT || call->funcid == F_BTRIM_TEXT);
+  constexpr std::array<Oid, 10> kRespellings{F_LOWER_TEXT,   F_UPPER_TEXT,  F_BTRIM_TEXT, F_TEXT_BPCHAR,
+                                             F_INT4_INT2,    F_INT8_INT2,   F_INT8_INT4,  F_NUMERIC_INT2,
+                                             F_NUMERIC_INT4, F_NUMERIC_INT8};
+  const bool respells = call != nullptr && std::ranges::count(kRespellings, call->funcid) > 0;
   return respells ? linitial(call->args) : nullptr;
 }
 

@@ -36,9 +36,15 @@ RowSecurity row_security_of(Facts& facts, const Query* rewritten) {
       found.applies = true;
       if (handles_restricted(facts, usage_of_clause(query, entry->securityQuals))) found.handles_restricted = true;
     }
-    pg::for_each_call_of(node, [&](Oid function) {
+    const auto note = [&](Oid function) {
       if (!pg::is_built_in(function)) (in_policy ? by_policies : by_others).insert(function);
-    });
+    };
+    pg::for_each_call_of(node, note);
+    if (const auto* cast = NODE_AS(CoerceToDomain, node)) {
+      for (const Node* check : pg::domain_checks(cast->resulttype)) {
+        for (const Call& call : usage_of_expression(check, InvalidOid).calls) note(call.function);
+      }
+    }
     return true;
   });
   if (by_policies.empty()) return found;

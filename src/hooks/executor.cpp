@@ -235,6 +235,11 @@ void run_counted(const Guard& guard, limits::Ledger& ledger, EXECUTOR_RUN_PARAME
   if (count != 0) limits::suspend_runtime(ledger, limits::monotonic_now());
 }
 
+// A function may have caught the cancel, and given a fallback for an answer.
+[[gnu::cold, gnu::noinline]] void refuse_overrun(const Guard& guard) {
+  decide(guard, limits::timeout_violation(guard.policy()));
+}
+
 void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   const auto run = [&] { next_run(EXECUTOR_RUN_ARGUMENTS); };
   const session::Guard* guard = session::active_guard();
@@ -268,6 +273,7 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   if (!session::transaction.pins.empty()) limits::remember_pinned_values();
   if (!guard->by_login) limits::restore_timeouts();
   limits::check_statement_did_not_write(*guard);
+  if (limits::take_runtime_expiry()) refuse_overrun(*guard);
 }
 
 void on_start(QueryDesc* query, int flags) {

@@ -11,6 +11,7 @@ extern "C" {
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
@@ -210,6 +211,15 @@ const Node* function_tree(Oid function) {
 
 const Node* argument_defaults(Oid function) {
   return tree_from(cached_text(PROCOID, cached_row(PROCOID, function), Anum_pg_proc_proargdefaults));
+}
+
+std::vector<const Node*> domain_checks(Oid domain) {
+  const auto* type = cached_form<Form_pg_type>(TYPEOID, domain);
+  if (type == nullptr || type->typtype != TYPTYPE_DOMAIN) return {};
+  std::vector<const Node*> checks = domain_checks(type->typbasetype);
+  scan_catalog(ConstraintRelationId, ConstraintTypidIndexId, {{Anum_pg_constraint_contypid, F_OIDEQ, domain}},
+               [&](const CatalogRow& row) { checks.push_back(tree_from(row.text(Anum_pg_constraint_conbin))); });
+  return checks;
 }
 
 bool is_sql_or_plpgsql(Oid language) {

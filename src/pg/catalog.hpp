@@ -78,6 +78,7 @@ const Node* generation_expression(Oid relation, AttrNumber column);
 const Node* function_tree(Oid function);  // the body of a BEGIN ATOMIC or RETURN function
 
 const Node* argument_defaults(Oid function);
+std::vector<const Node*> domain_checks(Oid domain);  // and those of the domains beneath it
 
 bool is_sql_or_plpgsql(Oid language);
 std::string function_source(Oid function);

@@ -64,7 +64,7 @@ WEEK = "generate_series(date '1970-01-01', date '1970-01-07', interval '1 day')"
     ("SELECT id FROM pulses GROUP BY id HAVING count(*) <> 1", "SELECT id FROM pulses GROUP BY id HAVING id <> 1"),
     ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::text = b.id::text",
      "SELECT count(*) FROM pulses a JOIN pulses b ON a.beats = b.beats"),
-    ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::bigint::text = b.id::text",
+    ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::numeric = b.id::bigint",
      "SELECT count(*) FROM pulses a JOIN pulses b ON (a.id % 2)::text = (b.id % 2)::text"),
     ("SELECT count(*) FROM pulses a JOIN pulses b ON a.id::varchar(9) = b.id::text",
      "SELECT count(*) FROM pulses a JOIN pulses b ON a.beats::text = b.beats::varchar(9)"),

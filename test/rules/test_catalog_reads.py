@@ -81,6 +81,10 @@ def test_a_restricted_sequence_shows_no_value(guarded):
     assert outcome(guarded, "SELECT last_value FROM badges") == "restricted_relation"
 
 
+def test_nor_does_a_stored_copy_of_it(guarded):
+    assert outcome(guarded, "SELECT last_value FROM stored_sequences") == "restricted_column"
+
+
 def test_the_app_gets_no_filtered_plan(app, model):
     app.execute("PREPARE p AS SELECT last_value FROM pg_sequences WHERE sequencename = 'badges'")
     for _ in range(2):

@@ -65,6 +65,7 @@ def nothing_is_written(clinic, annex):
     ["SELECT * FROM knocks_inline()"], ["SELECT knocks_inline()"], ["SELECT knocks_late()"],
     ["SELECT quiet_block(), (TABLE far_knocking)"],
     ["EXPLAIN ANALYZE TABLE far_knocking"], ["DECLARE c CURSOR WITH HOLD FOR TABLE far_knocking"],
+    ["DECLARE c SCROLL CURSOR WITH HOLD FOR TABLE visits LIMIT (TABLE far_knocking)"],
     ["PREPARE p AS TABLE far_knocking", "EXECUTE p"],
     ["TABLE far_knocks", "TABLE far_knocking"],
     ["BEGIN", "TABLE far_knocks", "COMMIT AND CHAIN", "TABLE far_knocking"],

@@ -64,7 +64,7 @@ PARALLEL = ("-c parallel_setup_cost=0 -c parallel_tuple_cost=0 -c min_parallel_t
             " -c parallel_leader_participation=off")
 FAILING = [
     "SELECT positive FROM released", "SELECT negative FROM released_again", "SELECT id FROM released WHERE positive",
-    "TABLE filtered", "TABLE filtered_again", "TABLE sorted", "TABLE grouped", "TABLE joined",
+    "TABLE filtered", "TABLE filtered_again", "TABLE sorted", "TABLE grouped", "TABLE limited", "TABLE joined",
     "SELECT * FROM filtered_ids()", "SELECT filtered_ids()", "SELECT filtered_count()", "SELECT filtered_loop()",
     "SELECT id FROM policed", "TABLE policed_inside", "SELECT vouch('CAST')",
     "SELECT vouch('CAST') FROM visits WHERE minutes = 3",

@@ -62,6 +62,7 @@ def role(clinic):
     ("elder", "ALTER TABLE grandchild INHERIT other", COLUMN, "DROP TABLE grandchild"),
     ("elder", "CREATE TABLE late () INHERITS (child, other)", COLUMN, "DROP TABLE late"),
     ("elder", "ALTER TABLE elder INHERIT other", COLUMN, label("COLUMN other.a", "NULL")),
+    ("grandchild", "ALTER TABLE elder INHERIT other", COLUMN, label("COLUMN other.a", "NULL")),
 ])
 def test_a_change_reaches_an_open_session(clinic, tables, role, table, change, expected, undo):
     with clinic.connect(role) as guarded:

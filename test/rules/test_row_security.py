@@ -55,7 +55,7 @@ def policy(clinic):
     "team = ANY (ARRAY(SELECT teams()))", "is_member(team)", "may_see(team)", "### team", "team = first_team()",
     "team = inlined()", "team = by_argument()", "(SELECT uid()) = 'ann' AND team = 1",
     "team = first_team_pl()", "team = relayed()", "team IN (SELECT * FROM relayed_set())",
-    "team IN (SELECT relayed_set())",
+    "team IN (SELECT relayed_set())", "team = by_argument_pl()",
 ])
 def test_a_policy_may_call_helpers(policy, guarded, app, model, condition):
     policy(condition)
@@ -79,7 +79,7 @@ def test_helpers_run_in_parallel_workers(clinic, policy, model):
 
 @pytest.mark.parametrize("call", [
     "my_team()", "(SELECT my_team())", "inlined()", "relayed()", "(SELECT * FROM relayed_set())", "by_argument()",
-    "### 1", "by_operator(1)", "first_team()",
+    "### 1", "by_operator(1)", "first_team()", "by_argument_pl()", "id::own_team",
 ])
 def test_the_role_may_not_call_them_even_beside_the_policy(policy, guarded, call):
     policy("team = my_team() AND is_member(team) AND team = first_team()")

@@ -76,6 +76,12 @@ def test_many_savepoints_are_told_from_the_apps(app, model):
     assert outcome(app, "ROLLBACK TO apps") == "statement_not_allowed"
 
 
+def test_a_function_that_catches_the_cancel_gives_no_answer(clinic):
+    with clinic.guarded(max_runtime_ms=200, allow_functions=["pg_sleep"]) as guarded:
+        assert outcome(guarded, "SELECT excused()") == "timeout"
+        assert outcome(guarded, "SELECT 1") == OK
+
+
 @pytest.mark.parametrize("sql", [
     "SELECT stubborn()",
     "SELECT strpos(repeat('a', 4000000), repeat('a', 1000000) || 'b' || repeat('a', 1000000))",

@@ -49,14 +49,10 @@ CREATE FUNCTION is_set(text) RETURNS boolean STABLE LANGUAGE sql AS 'SELECT $1 I
     for name in "opens opens_by_text opens_explain walks prepares gives_something fails_after lengths is_set".split())
 
 
-@pytest.mark.parametrize("opener", ["opens", "opens_by_text"])
+@pytest.mark.parametrize("opener", ["opens", "opens_by_text", "opens_explain"])
 @pytest.mark.parametrize("sql", ["FETCH ALL FROM ajar", "MOVE ALL IN ajar", "SELECT next_of('ajar')"])
 def test_a_cursor_left_open_under_trust_is_closed_to_the_role(guarded, opener, sql):
     assert last_outcome(guarded, "BEGIN", f"SELECT {opener}()", sql) != OK
-
-
-def test_so_is_one_that_holds_its_rows_in_a_store(guarded):
-    assert last_outcome(guarded, "BEGIN", "SELECT opens_explain()", "FETCH FIRST FROM ajar") == "statement_not_allowed"
 
 
 def test_nor_can_the_same_statement_fetch_from_it(guarded):

@@ -40,6 +40,7 @@ def define(clinic):
     f"SELECT id FROM (SELECT id, upper({PIECES}) FROM patients) p",
     f"WITH p AS MATERIALIZED (SELECT id, {PIECES} FROM patients) SELECT id FROM p",
     f"SELECT id, name FROM patients UNION ALL SELECT id, {PIECES} FROM patients",
+    f"SELECT id FROM patients, {PIECES} piece",
     f"SELECT id FROM patients LEFT JOIN LATERAL (SELECT {PIECES}) p ON true",
     "SELECT id, generate_series(1, length(tag)) FROM roster",
 ])
@@ -103,6 +104,11 @@ def test_leaving_out_an_output_never_changes_the_rows(define, guarded, app, quer
     "doses s, drugs d WHERE EXISTS (SELECT FROM doses t WHERE t.id = s.id AND t.code = d.code)",
     "doses s, drugs d WHERE d.code IN (SELECT code FROM doses t WHERE t.id = s.id)",
     "doses s, drugs d WHERE d.code = (SELECT code FROM doses t WHERE t.id = s.id)",
+    "doses s, drugs d WHERE CASE d.code WHEN s.code THEN true END",
+    "doses s, drugs d WHERE nullif(d.code, s.code) IS NULL",
+    "doses s, drugs d WHERE d.code ILIKE s.code",
+    "doses s, drugs d WHERE s.codes @> ARRAY[d.code]",
+    "doses s, drugs d WHERE texteq(d.code, s.code)",
 ])
 def test_an_output_equal_to_a_restricted_column_is_restricted(define, guarded, source):
     define(f"SELECT s.id, d.code FROM {source}")
