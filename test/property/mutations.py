@@ -21,21 +21,20 @@ MUTATIONS = [
     ("WHERE is a use", "evaluate(scope, from->quals);", ""),
     ("HAVING is a use", "evaluate(scope, query->havingQual);", ""),
     ("a join condition is a use", "evaluate(scope, item);", "{}"),
-    ("a whole row holds every column", "push_back({relation, column->varattno});",
-     "push_back({relation, column->varattno != 0 ? column->varattno : AttrNumber{-1}});"),
+    ("a whole row holds every column", "if (number != 0) return;", "return;"),
     ("a subquery's result is a use", "consume_all(inner);", "{}"),
     ("a set operation has two branches", "consume_branches(scope, operation->rarg, output);", ""),
     ("a window's keys flow to its result", "evaluate_frame(*scope_, window);", "{}"),
-    ("restriction flows through views", "column.origins = origins_in(usage);", ""),
-    ("restriction flows to generated columns", "trace_generated_column(relation, number, lineage);", "{}"),
-    ("restriction flows to children", "inherit(lineage, with_ancestors(parent));", "{}"),
+    ("restriction flows through views", "column.origins = origins_with_subqueries(usage);", ""),
+    ("restriction flows to generated columns", "trace_generated_column(facts, relation, number, column.computed_on_read, lineage);", "{}"),
+    ("restriction flows to children", "inherit(lineage, above->lineage);", "{}"),
     ("restriction flows to parents", "if (!theirs.restricted()) return;", "return;"),
-    ("a stored result of a function that reads tables is restricted", "freeze(column.origins);", "{}"),
+    ("a stored result of a function that reads tables is restricted", "freeze(facts, column.origins);", "{}"),
 ]
 
 
 def file_holding(rule, code):
-    files = [path for path in (PROJECT / "src").rglob("*.cpp") for _ in range(path.read_text().count(code))]
+    files = [path for path in (PROJECT / "src").rglob("*.[ch]pp") for _ in range(path.read_text().count(code))]
     if len(files) != 1:
         sys.exit(f'src/ has "{code}" {len(files)} times: update the mutation for "{rule}"')
     return files[0].relative_to(PROJECT)
