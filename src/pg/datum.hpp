@@ -7,6 +7,12 @@
 
 #include "pg/boundary.hpp"
 
+#if PG_VERSION_NUM >= 160000
+extern "C" {
+#include "varatt.h"
+}
+#endif
+
 namespace copilot_guard::pg {
 
 // Text in the database's encoding, zero-terminated, in the current memory context.
