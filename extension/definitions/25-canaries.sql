@@ -1,6 +1,7 @@
 
--- The library reads the first column directly, whatever the session's grants.
+-- The library reads the table directly, whatever the session's grants.
 CREATE TABLE IF NOT EXISTS copilot_guard.canaries (value text PRIMARY KEY);
+ALTER TABLE copilot_guard.canaries ADD COLUMN IF NOT EXISTS class text;
 COMMENT ON TABLE copilot_guard.canaries IS 'Values that must never reach a guarded role.';
 
 CREATE OR REPLACE FUNCTION copilot_guard.canaries_changed() RETURNS trigger
@@ -27,7 +28,22 @@ BEGIN
     INSERT INTO copilot_guard.canaries VALUES (add_canary.value) ON CONFLICT DO NOTHING;
 END
 $$;
-COMMENT ON FUNCTION copilot_guard.add_canary IS 'Refuses any result or error that holds this value.';
+COMMENT ON FUNCTION copilot_guard.add_canary(text) IS 'Refuses any result or error that holds this value.';
+
+CREATE OR REPLACE FUNCTION copilot_guard.add_canary(value text, class text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF class = '' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'copilot_guard: a class needs a name; for none, pass null';
+    END IF;
+    INSERT INTO copilot_guard.canaries AS c SELECT value, class WHERE length(value) <= 500
+    ON CONFLICT ON CONSTRAINT canaries_pkey DO UPDATE SET class = excluded.class
+    WHERE c.class IS DISTINCT FROM excluded.class;
+    -- This only checks the value. Called first, it would leave a second event.
+    PERFORM copilot_guard.add_canary(value);
+END
+$$;
+COMMENT ON FUNCTION copilot_guard.add_canary(text, text) IS 'A canary that spares the roles for which a class is open.';
 
 CREATE OR REPLACE FUNCTION copilot_guard.remove_canary(value text) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -28,15 +28,34 @@ Oid canary_table() {
 
 }  // namespace
 
-Canaries Canaries::load() {
-  Canaries canaries;
-  canaries.table_ = canary_table();
-  if (!OidIsValid(canaries.table_)) return canaries;
-  std::vector<std::string> values;
-  pg::scan_catalog(canaries.table_, InvalidOid, {}, [&](const pg::CatalogRow& row) {
-    if (const char* value = row.text(1)) values.push_back(pg::to_utf8(value));
+std::shared_ptr<const Canaries::ByClass> Canaries::read(Oid table) {
+  auto all = std::make_shared<ByClass>();
+  if (!OidIsValid(table)) return all;
+  pg::scan_catalog(table, InvalidOid, {}, [&](const pg::CatalogRow& row) {
+    // The table of 0.1.0 has no classes.
+    const bool has_classes = row.layout->natts > 1 && TupleDescAttr(row.layout, 1)->atttypid == TEXTOID;
+    const char* class_name = has_classes ? row.text(2) : nullptr;
+    if (const char* value = row.text(1)) {
+      (*all)[pg::to_utf8(class_name != nullptr ? class_name : "")].push_back(pg::to_utf8(value));
+    }
   });
-  if (!values.empty()) canaries.matcher_ = text::CanaryMatcher(values);
+  return all;
+}
+
+std::shared_ptr<const Canaries> Canaries::under(const Policy& policy, std::shared_ptr<const Canaries> known) {
+  auto canaries = std::make_shared<Canaries>();
+  canaries->table_ = known ? known->table_ : canary_table();
+  canaries->all_ = known ? known->all_ : read(canaries->table_);
+  for (const auto& [class_name, values] : *canaries->all_) {
+    if (policy.treatment_of(class_name) == Treatment::open) canaries->open_classes_.insert(class_name);
+  }
+  if (known && known->open_classes_ == canaries->open_classes_) return known;
+
+  std::vector<std::string> watched;
+  for (const auto& [class_name, values] : *canaries->all_) {
+    if (!canaries->open_classes_.contains(class_name)) watched.insert(watched.end(), values.begin(), values.end());
+  }
+  if (!watched.empty()) canaries->matcher_ = text::CanaryMatcher(watched);
   return canaries;
 }
 

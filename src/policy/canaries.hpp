@@ -1,16 +1,23 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "pg/server.hpp"
+#include "policy/policy.hpp"
 #include "text/canary.hpp"
 
 namespace copilot_guard::policy {
 
-// The tripwire values of the current database.
+// The tripwire values of the current database, but for those whose class a policy opens.
 class Canaries {
  public:
-  static Canaries load();
+  // `known` are those of any policy, or null. They save reading the table, and mostly building the matcher too.
+  static std::shared_ptr<const Canaries> under(const Policy& policy, std::shared_ptr<const Canaries> known);
 
   bool empty() const { return matcher_.empty(); }
   Oid table() const { return table_; }
@@ -20,7 +27,13 @@ class Canaries {
   bool found_in(std::string_view text) const;
 
  private:
+  using ByClass = std::map<std::string, std::vector<std::string>>;
+
+  static std::shared_ptr<const ByClass> read(Oid table);
+
   Oid table_ = InvalidOid;
+  std::shared_ptr<const ByClass> all_;
+  std::set<std::string> open_classes_;
   text::CanaryMatcher matcher_;
 };
 

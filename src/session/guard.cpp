@@ -52,8 +52,7 @@ GuardPtr make_guard(Oid role, const std::string& label) {
   const char* database_name = pg::call([] { return get_database_name(MyDatabaseId); });
   guard.by_login = role == GetAuthenticatedUserId();
   guard.actor = {role_name != nullptr ? role_name : "", database_name != nullptr ? database_name : ""};
-  guard.canaries = current.roles.canaries;
-  if (!guard.canaries) guard.canaries = std::make_shared<const policy::Canaries>(policy::Canaries::load());
+  guard.canaries = policy::Canaries::under(guard.policy(), current.roles.canaries);
   return std::make_shared<const Guard>(std::move(guard));
 }
 

@@ -224,7 +224,7 @@ def test_fresh_and_updated_have_the_same_definitions_and_privileges(server, name
 def test_the_update_keeps_what_an_administrator_granted_revoked_and_built(server, name):
     server.sql(f"""
         {OLD};
-        GRANT EXECUTE ON FUNCTION copilot_guard.guard_role TO other;
+        GRANT EXECUTE ON FUNCTION copilot_guard.guard_role, copilot_guard.restrict_column TO other;
         GRANT SELECT ON copilot_guard.canaries TO other;
         REVOKE SELECT ON copilot_guard.labels FROM PUBLIC;
         REVOKE USAGE ON SCHEMA copilot_guard FROM PUBLIC;
@@ -239,3 +239,24 @@ def test_the_update_keeps_what_an_administrator_granted_revoked_and_built(server
     before = dumped()
     server.sql(UPDATE, database=name)
     assert dumped() == before and len(before) >= 5
+
+
+def test_the_old_calls_keep_their_grants_and_dependents_beside_the_new_ones(server, name):
+    restore(server, name, "0.1.0")
+    server.sql("""
+        CREATE TABLE own (a text, b text); ALTER TABLE own OWNER TO other;
+        GRANT EXECUTE ON FUNCTION copilot_guard.restrict_column, copilot_guard.label_column, copilot_guard.add_canary,
+            copilot_guard.fold_canary TO other;
+        GRANT INSERT ON copilot_guard.canaries TO other;
+        CREATE PROCEDURE close_b() BEGIN ATOMIC SELECT copilot_guard.restrict_column('own', 'b'); END
+    """, database=name)
+    server.sql(UPDATE, database=name)
+    server.sql("""
+        SET ROLE other; CALL close_b(); SELECT copilot_guard.add_canary('snare');
+        SELECT copilot_guard.restrict_column('own', 'a'), copilot_guard.restrict_column('own', 'a'::text)
+    """, database=name)
+    labels = server.sql("SELECT label FROM copilot_guard.labels WHERE object ~ '^public.own'", database=name)
+    assert labels == [("restricted",), ("restricted",)]
+    server.sql("SELECT copilot_guard.add_canary('Zebulon Quill', class => 'staff')", database=name)
+    canaries = server.sql("TABLE copilot_guard.canaries ORDER BY 1", database=name)
+    assert canaries == [("Zebulon Quill", "staff"), ("snare", None)]

@@ -5,6 +5,10 @@ from harness.shop import assert_shop_is_guarded, refusing_rule
 EVERY_KIND_OF_POLICY = """
     SELECT copilot_guard.guard_role('llm', '{"max_rows": 500, "deny_functions": ["md5"]}');
     SELECT copilot_guard.add_canary('Roasted Oolong');
+    SELECT copilot_guard.guard_role('llm', '{"classes": {"known": "open", "partial": "mask"}}');
+    SELECT copilot_guard.add_canary('Zebulon', 'known'), copilot_guard.add_canary('Quillfeather', 'partial');
+    CREATE TABLE leads AS SELECT 'Quillfeather@example.org' AS email;
+    SELECT copilot_guard.restrict_column('leads', 'email', class => 'partial', mask => 'email_domain(VALUE)');
 
     CREATE VIEW domains AS SELECT DISTINCT split_part(email, '@', 2) AS domain FROM customers;
     CREATE MATERIALIZED VIEW phone_book AS SELECT name, phone AS number FROM customers;
@@ -31,6 +35,9 @@ VERDICTS = {
     "SELECT id FROM orders LIMIT 501": "row_cap",
     "SELECT md5('')": "function_not_allowed",
     "SELECT name FROM products": "canary",
+    "SELECT 'Zebulon'": None,
+    "SELECT 'Quillfeather'": "canary",
+    "SELECT email FROM leads GROUP BY 1": None,
     "TABLE domains": None,
     "SELECT name FROM phone_book": None,
     "SELECT number FROM phone_book": "restricted_column",
