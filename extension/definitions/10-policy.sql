@@ -10,6 +10,11 @@ CREATE OR REPLACE FUNCTION copilot_guard.merge_policy(label text, changes jsonb)
 CREATE OR REPLACE FUNCTION copilot_guard._read_policy(label text, OUT policy jsonb, OUT problem text)
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_read_policy';
 
+-- Null unless the label is a restriction that this release can read.
+CREATE OR REPLACE FUNCTION copilot_guard._read_restriction(
+    label text, OUT class text, OUT mask text, OUT mask_is_free boolean)
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'copilot_guard_read_restriction';
+
 -- As pg_identify_object, but null for an object that is dropped at any moment.
 CREATE OR REPLACE FUNCTION copilot_guard._identify(class oid, id oid, part integer, OUT type text, OUT identity text)
     LANGUAGE c STABLE STRICT COST 100 AS 'MODULE_PATHNAME', 'copilot_guard_identify';

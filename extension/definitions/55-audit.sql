@@ -111,6 +111,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          AS kind (catalog, is_column, known) ON l.classoid = catalog::regclass AND is_column = (l.objsubid <> 0),
          copilot_guard._identify(l.classoid, l.objoid, l.objsubid) o
     WHERE l.provider = 'copilot_guard' AND l.label <> ALL (known) AND o.identity IS NOT NULL
+      AND (catalog = 'pg_proc' OR copilot_guard._read_restriction(l.label) IS NULL)
     UNION ALL
     SELECT 'medium', 'nothing_restricted: no column, table or schema of this database is restricted',
            quote_ident(current_database()), 'SELECT * FROM copilot_guard.suggest_restrictions();'
@@ -139,15 +140,22 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
     heirs AS MATERIALIZED (SELECT copilot_guard._heirs(role)),
     lineage AS MATERIALIZED (
-        SELECT r.*, l.*, a.attnum, a.attacl, r.path || '.' || quote_ident(l.column_name) AS column_path
+        SELECT r.relation, r.schema, r.path, r.keyword, l.*, a.attnum, a.attacl,
+               r.path || '.' || quote_ident(l.column_name) AS column_path,
+               -- The label's class may be open for this role.
+               r.is_restricted AND bool_and(l.restricted) OVER (PARTITION BY r.relation) AS is_restricted,
+               -- A pseudonym or a mask is made from the value, with the role's own privileges.
+               l.restricted AND l.column_name NOT IN (
+                   SELECT t.column_name FROM copilot_guard._treatments(r.relation, role) t
+                   WHERE t.treatment IN ('pseudonym', 'mask')) AS needs_no_grant
         FROM copilot_guard._user_relations() r, copilot_guard.column_lineage(r.relation, role) l, pg_attribute a
         WHERE (a.attrelid, a.attname) = (r.relation, l.column_name)
     ),
     sensitive AS MATERIALIZED (
         SELECT relation, path, c.relacl, c.relowner, open_columns
         FROM (SELECT relation, path,
-                     string_agg(quote_ident(column_name), ', ' ORDER BY attnum) FILTER (WHERE NOT restricted)
-              FROM lineage GROUP BY relation, path HAVING bool_or(restricted)) AS s (relation, path, open_columns)
+                     string_agg(quote_ident(column_name), ', ' ORDER BY attnum) FILTER (WHERE NOT needs_no_grant)
+              FROM lineage GROUP BY relation, path HAVING bool_or(needs_no_grant)) AS s (relation, path, open_columns)
         JOIN pg_class c ON c.oid = relation
         WHERE EXISTS (SELECT FROM holder WHERE holder <> 0 AND has_schema_privilege(holder, c.relnamespace, 'USAGE'))
     ),
@@ -179,7 +187,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                      THEN format('view_exposes_restricted: it derives from %s, and',
                                  array_to_string(l.restricted_by, ', '))
                      ELSE 'restricted_readable:' END, ' only the guard keeps the role from reading it') AS exposure
-    WHERE l.restricted AND coalesce(a.attnum, l.attnum) = l.attnum
+    WHERE l.needs_no_grant AND coalesce(a.attnum, l.attnum) = l.attnum
     GROUP BY l.path, object, exposure, schema, s.open_columns
     UNION ALL
     -- Grants do not matter here, since another view may read this one.
@@ -197,6 +205,47 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
       AND EXISTS (SELECT FROM pg_depend d
                   WHERE (d.classid, d.objid, d.objsubid) = ('pg_class'::regclass, relation, attnum)
                     AND (d.refclassid, d.refobjid, d.deptype) = (d.classid, d.objid, 'i'))
+$$;
+
+CREATE OR REPLACE FUNCTION copilot_guard._audit_classes(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH treated (class, treatment, removal) AS (
+        -- guard_role replaces the classes whole, so the fix looks them up when it runs, and undoes no other fix.
+        SELECT key, value, format('SELECT copilot_guard.guard_role(role, jsonb_build_object(''classes'', (policy -> '
+                                  '''classes'') - %L)) FROM copilot_guard.guarded_roles WHERE role = %L::regrole;',
+                                  key, g.role)
+        FROM copilot_guard.guarded_roles g, jsonb_each_text(g.policy -> 'classes') WHERE g.role = _audit_classes.role
+    ),
+    labelled AS MATERIALIZED (
+        SELECT l.objoid, l.objsubid, r.* FROM pg_seclabel l, copilot_guard._read_restriction(l.label) r
+        WHERE l.provider = 'copilot_guard' AND r.class IN (SELECT class FROM treated)
+    ),
+    labelled_relation AS MATERIALIZED (
+        SELECT * FROM copilot_guard._user_relations() WHERE relation IN (SELECT objoid FROM labelled)
+    ),
+    replaced AS MATERIALIZED (
+        SELECT l.mask, l.mask_is_free, t.*, format('%s.%I', r.path, t.column_name) AS column_path,
+               format('SELECT copilot_guard.restrict_column(%L, %L, class => %L', r.path, a.attname, l.class) AS call
+        FROM labelled_relation r, copilot_guard._treatments(r.relation, role) t, pg_attribute a, labelled l
+        WHERE (a.attrelid, a.attname) = (r.relation, t.column_name) AND (l.objoid, l.objsubid) = (a.attrelid, a.attnum)
+    )
+    SELECT 'medium', 'open_class: the role reads the real values of this class', class, removal
+    FROM treated WHERE treatment = 'open'
+    UNION ALL
+    SELECT 'low', 'unused_class: the policy names it, but no label of this database does', class, removal
+    FROM treated t WHERE NOT EXISTS (SELECT FROM labelled l WHERE l.class = t.class)
+    UNION ALL
+    SELECT 'medium', 'free_mask: the role may filter and compute on the masked value, and take the result for real',
+           column_path, format('%s, mask => %L);', call, mask)
+    FROM replaced WHERE treatment = 'mask' AND mask_is_free
+    UNION ALL
+    SELECT 'medium', 'unresolved_mask: the column is hidden instead: ' || problem, column_path, call || ');'
+    FROM replaced WHERE stated = 'mask' AND treatment = 'hide' AND mask IS NOT NULL
+    UNION ALL
+    SELECT 'low', 'hidden_pseudonym: the column is hidden instead: ' || problem, column_path,
+           '/* Nothing is exposed. For tokens, the column must be text or varchar, with a deterministic collation. */'
+    FROM replaced WHERE stated = 'pseudonym' AND treatment = 'hide'
 $$;
 
 CREATE OR REPLACE FUNCTION copilot_guard._audit_functions(role regrole)
@@ -228,6 +277,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         FROM copilot_guard.check_write_privileges(role) w
         UNION ALL SELECT * FROM copilot_guard._audit_role(role)
         UNION ALL SELECT * FROM copilot_guard._audit_labels()
+        UNION ALL SELECT * FROM copilot_guard._audit_classes(role)
         UNION ALL
         SELECT * FROM (SELECT * FROM copilot_guard._audit_relations(role)
                        UNION ALL SELECT * FROM copilot_guard._audit_functions(role)) AS by_policy

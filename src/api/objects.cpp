@@ -3,7 +3,7 @@
 #include "pg/encoding.hpp"
 #include "pg/result_rows.hpp"
 #include "pg/transcode.hpp"
-#include "policy/policy.hpp"
+#include "policy/labels.hpp"
 
 extern "C" {
 #include "catalog/objectaddress.h"
@@ -32,6 +32,16 @@ pg::Row read_policy(std::string_view label) {
   return {policy_datum(label), std::nullopt};
 }
 
+// Nothing unless the label restricts its object, and this release can read it.
+std::optional<policy::Restriction> read_restriction(const char* text) {
+  try {
+    const policy::DataLabel label = policy::read_data_label(text);
+    return label.word == policy::Label::restricted ? std::optional(label.restriction) : std::nullopt;
+  } catch (const pg::Error&) {
+    return std::nullopt;
+  }
+}
+
 struct Identity {
   const char* type;
   const char* name;  // null if the object is gone
@@ -56,6 +66,13 @@ using namespace copilot_guard;
 
 COPILOT_GUARD_FUNCTION(copilot_guard_read_policy) {
   return pg::single_row(fcinfo, api::read_policy(pg::to_utf8(pg::text_of(PG_GETARG_DATUM(0)))));
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_read_restriction) {
+  const auto restriction = api::read_restriction(pg::text_of(PG_GETARG_DATUM(0)));
+  if (!restriction) PG_RETURN_NULL();
+  return pg::single_row(fcinfo, {pg::utf8_field(restriction->class_name), pg::utf8_field(restriction->mask),
+                                 BoolGetDatum(restriction->mask_is_free)});
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_identify) {

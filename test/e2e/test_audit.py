@@ -1,5 +1,7 @@
 """audit() finds what is exposed, and each fix removes its finding."""
 
+import json
+
 import psycopg
 import pytest
 
@@ -19,6 +21,13 @@ def guard(policy="{}", role=ROLE):
 
 def label(target, value):
     return f"SECURITY LABEL FOR copilot_guard ON {target} IS '{value}'"
+
+
+def classed(treatment, more=""):
+    """Gives the secret column a class, and the role a treatment of it."""
+    column = ", ".join(map(literal, [TABLE, SECRET.strip('"')]))
+    policy = json.dumps({"classes": {"it''s": treatment}})
+    return f"SELECT copilot_guard.restrict_column({column}, class => 'it''s'{more}); {guard(policy)};"
 
 
 @pytest.fixture
@@ -42,6 +51,7 @@ def findings(admin):
 
 
 READABLE = ("restricted_readable", f"{TABLE}.{SECRET}")
+SECRET_PATH, GRANTED = f"{TABLE}.{SECRET}", f"GRANT SELECT ON {TABLE} TO {ROLE}"
 PRELOAD = "SET session_preload_libraries ="
 CASES = {
     "clean": ("", []),
@@ -90,6 +100,22 @@ CASES = {
             CREATE FUNCTION g() RETURNS int RETURN 1; {label("FUNCTION g", "allowed")};
             CREATE FUNCTION h() RETURNS int RETURN 1; {label("FUNCTION h", "denied")}""",
         [("trusted_function", 'public."F"(integer)'), ("allowed_function", "public.g()")]),
+    "granted and hidden": (classed("hide") + GRANTED, [READABLE]),
+    "granted for its pseudonyms": (classed("pseudonym") + GRANTED, []),
+    "granted for its mask": (classed("mask", ", mask => 'email_domain(VALUE)'") + GRANTED, []),
+    "mask class without a mask": (classed("mask"), []),
+    "open class": (classed("open") + GRANTED, [("open_class", "it's")]),
+    "open table with a restricted column": (
+        label(f"TABLE {TABLE}", '{"class": "pay"}') + ";" + guard('{"classes": {"pay": "open"}}') + ";" + GRANTED,
+        [("open_class", "pay"), READABLE]),
+    "unused classes": (
+        guard('{"classes": {"a": "hide", "b": "mask"}}'), [("unused_class", "a"), ("unused_class", "b")]),
+    "free mask": (classed("mask", ", mask => $$VALUE || ''$$, mask_use => 'any'"), [("free_mask", SECRET_PATH)]),
+    "free mask of another role": (classed("hide", ", mask => 'VALUE', mask_use => 'any'"), []),
+    "mask whose function is gone": (
+        f"""CREATE FUNCTION gone(text) RETURNS text IMMUTABLE RETURN 'x';
+            {classed("mask", ", mask => 'public.gone(VALUE)'")} DROP FUNCTION gone""",
+        [("unresolved_mask", SECRET_PATH)]),
     "partition keys": (
         f"""CREATE TABLE p (a int, b text, c text) PARTITION BY RANGE (a, lower(b));
             {"; ".join(label(f"COLUMN p.{column}", "restricted") for column in "abc")}""",
@@ -107,6 +133,22 @@ def test_findings_and_their_fixes(admin, name):
         with admin.transaction(force_rollback=True):
             admin.execute(fix)
             assert finding not in dict(findings(admin)), fix
+
+
+def test_a_fix_keeps_the_grant_of_a_pseudonym_but_not_of_one_that_is_hidden(admin):
+    admin.execute(f"""{classed("pseudonym")} ALTER TABLE {TABLE} ADD born date; {GRANTED};
+                      SELECT copilot_guard.restrict_column({literal(TABLE)}, 'born', class => 'it''s')""")
+    found = dict(findings(admin))
+    assert set(found) == {("restricted_readable", f"{TABLE}.born"), ("hidden_pseudonym", f"{TABLE}.born")}
+    admin.execute("".join(found.values()))
+    granted = "SELECT has_column_privilege(%s::regrole, %s, n::smallint, 'SELECT') FROM generate_series(1, 4) n"
+    assert admin.execute(granted, [ROLE, TABLE]).fetchall() == [(True,), (True,), (True,), (False,)]
+
+
+def test_the_fixes_of_several_classes_do_not_undo_each_other(admin):
+    admin.execute(CASES["unused classes"][0])
+    admin.execute("".join(fix for _, fix in findings(admin)))
+    assert findings(admin) == []
 
 
 def test_a_fix_leaves_the_other_columns_readable(admin):

@@ -69,3 +69,15 @@ def test_an_unreadable_label_is_a_finding_and_its_object_is_refused(shop, setup,
         shop.sql(fix)
         assert found == name and findings(shop, "llm", "unreadable_label") == []
         assert refusing_rule(model, query) == rule
+
+
+@pytest.mark.parametrize("label, is_readable", [
+    ('{"class": "a"}', True), (' {"class": "a", "mask": "no such thing", "mask_use": "any"}', True),
+    ('{"class": 1}', False), ('{"class": "a", "a_later_key": 1}', False), ('{"class"', False)])
+def test_a_json_label_is_a_finding_only_if_it_cannot_be_read(shop, label, is_readable):
+    with shop.connect() as admin, admin.transaction(force_rollback=True):
+        admin.execute("CREATE TABLE j (email text); SELECT copilot_guard.restrict_column('j', 'email')")
+        admin.execute("UPDATE pg_seclabel SET label = %s WHERE objoid = 'j'::regclass", [label])
+        found = admin.execute("SELECT object FROM copilot_guard.audit('llm') WHERE finding ~ '^unreadable_label'")
+        assert found.fetchall() == ([] if is_readable else [("public.j.email",)])
+        assert ("public.j",) not in admin.execute("SELECT relation FROM copilot_guard.suggest_restrictions(0)")
