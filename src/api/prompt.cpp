@@ -55,6 +55,13 @@ COPILOT_GUARD_FUNCTION(copilot_guard_system_prompt) {
   if (const policy::Limit& shared = policy.role_queries_per_minute) {
     limits.queries_per_minute = std::min(*shared, limits.queries_per_minute.value_or(*shared));
   }
+  const auto has = [&](policy::Treatment treatment) {
+    return policy.on_restricted == treatment ||
+           std::ranges::any_of(policy.classes, [&](const auto& entry) { return entry.second == treatment; });
+  };
+  limits.hides = has(policy::Treatment::hide);
+  limits.has_pseudonyms = has(policy::Treatment::pseudonym);
+  limits.has_masks = has(policy::Treatment::mask);
   return text_result(text::system_prompt(limits));
 }
 

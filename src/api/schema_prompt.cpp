@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/reach.hpp"
+#include "analysis/replacements.hpp"
 #include "api/as_role.hpp"
 #include "api/prompt_samples.hpp"
 #include "api/text_values.hpp"
@@ -30,11 +31,20 @@ extern "C" {
 namespace copilot_guard::api {
 namespace {
 
+using policy::Treatment;
+
 const char* keyword_for(char kind) {
   if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) return "TABLE";
   if (kind == RELKIND_VIEW) return "VIEW";
   if (kind == RELKIND_MATVIEW) return "MATERIALIZED VIEW";
   return kind == RELKIND_FOREIGN_TABLE ? "FOREIGN TABLE" : nullptr;
+}
+
+text::Reading reading_of(const analysis::Replacement& replacement) {
+  using text::Reading;
+  if (replacement.treatment == Treatment::pseudonym) return Reading::pseudonym;
+  if (replacement.treatment == Treatment::mask) return replacement.mask_is_free ? Reading::free_mask : Reading::mask;
+  return replacement.is_string ? Reading::hidden_string : Reading::hidden_as_null;
 }
 
 // The part of a relation that the role may read. Names are quoted, in the database's encoding.
@@ -47,6 +57,13 @@ struct Readable {
   std::map<AttrNumber, std::string> columns;
   // Reading these runs nothing that could reach other data, whether or not the caller is guarded.
   std::set<AttrNumber> safe_to_sample;
+  std::map<AttrNumber, analysis::Replacement> replaced;
+};
+
+// The columns of a key. It is empty unless the role may read each, as itself or as a pseudonym.
+struct Key {
+  std::string columns;               // "(a, b)"
+  std::vector<std::string> classes;  // by column, and empty for an open one
 };
 
 class Describer {
@@ -77,6 +94,10 @@ class Describer {
       }
       description.columns.push_back(
           {pg::transcode_to_utf8(column.second), pg::transcode_to_utf8(type_name), comment(relation.oid, number), {}});
+      if (const auto replaced = relation.replaced.find(number); replaced != relation.replaced.end()) {
+        description.columns.back().reading = reading_of(replaced->second);
+        description.columns.back().detail = detail_of(replaced->second);
+      }
     }
     auto samples =
         sample_columns({guard_->role, relation.oid, relation.kind, relation.name, sampled_names}, *guard_->canaries);
@@ -99,14 +120,41 @@ class Describer {
                    facts->schema + "." + facts->name,
                    facts->columns,
                    {},
+                   {},
                    {}};
+    bool has_a_grant = false;
     for (AttrNumber number = 1; number <= static_cast<AttrNumber>(facts->columns.size()); ++number) {
       const std::string& name = facts->columns[number - 1].name;
-      if (name.empty() || !is_granted(relation, number) || !is_allowed(relation, number)) continue;
+      if (name.empty()) continue;
+      const analysis::Replacement* replacement = replacement_of(relation, number);
+      const bool granted = is_granted(relation, number);
+      has_a_grant |= granted;
+      const bool is_hidden = replacement != nullptr && replacement->treatment == Treatment::hide;
+      if (!(granted || is_hidden) || !is_allowed(relation, number, replacement)) continue;
       found.columns[number] = pg::quoted_identifier(name);
-      if (is_safe_to_sample(relation, number)) found.safe_to_sample.insert(number);
+      if (replacement != nullptr) {
+        found.replaced[number] = *replacement;
+      } else if (is_safe_to_sample(relation, number)) {
+        found.safe_to_sample.insert(number);
+      }
     }
-    return found;
+    // A hidden column needs no grant, but its relation needs one on some column.
+    return has_a_grant ? found : Readable{};
+  }
+
+  // Null if the column is open or refused.
+  const analysis::Replacement* replacement_of(Oid relation, AttrNumber column) {
+    if (!facts_.relation(relation).traits.has_replacements) return nullptr;
+    const std::vector<analysis::Replacement>& all = analysis::replacements_of(facts_, relation);
+    const std::size_t index = column - 1;
+    return index < all.size() && all[index].replaces() ? &all[index] : nullptr;
+  }
+
+  std::string detail_of(const analysis::Replacement& replacement) const {
+    const std::string& detail = replacement.treatment == Treatment::mask ? replacement.mask : replacement.class_name;
+    const bool is_shown =
+        replacement.treatment != Treatment::hide && !guard_->canaries->found_in(pg::transcode_from_utf8(detail));
+    return is_shown ? detail : "";
   }
 
   bool is_granted(Oid relation, AttrNumber column) const {
@@ -117,15 +165,19 @@ class Describer {
     });
   }
 
-  // The verdict on SELECT column FROM relation.
-  bool is_allowed(Oid relation, AttrNumber column) {
+  // The verdict on SELECT column FROM relation, but for what a replacement settles.
+  bool is_allowed(Oid relation, AttrNumber column, const analysis::Replacement* replacement) {
     analysis::Usage usage;
     usage.relations = {relation};
     usage.columns = {{relation, column}};
     Query select{};
     select.type = T_Query;
     select.commandType = CMD_SELECT;
-    return rules::judge_query(facts_, &select, usage, {}, guard_->actor.role).violations.empty();
+    const rules::Verdict verdict = rules::judge_query(facts_, &select, usage, {}, guard_->actor.role);
+    return std::ranges::all_of(verdict.violations, [&](const rules::Violation& violation) {
+      return replacement != nullptr && violation.rule == rules::Rule::restricted_column &&
+             violation.object == facts_.relation(relation).qualified_name + "." + replacement->column.name;
+    });
   }
 
   bool is_safe_to_sample(Oid relation, AttrNumber column) {
@@ -147,16 +199,21 @@ class Describer {
     return stored == nullptr || guard_->canaries->found_in(stored) ? "" : pg::transcode_to_utf8(stored);
   }
 
-  // "(a, b)", or nothing if the role may not read every one of the columns.
-  static std::string column_list(const Readable& relation, Datum numbers) {
+  static Key key_over(const Readable& relation, Datum numbers) {
     ArrayType* array = pg::call([&] { return DatumGetArrayTypeP(numbers); });
-    std::string list;
+    Key key;
     for (int index = 0; index < ARR_DIMS(array)[0]; ++index) {
-      const auto column = relation.columns.find(reinterpret_cast<const int16*>(ARR_DATA_PTR(array))[index]);
-      if (column == relation.columns.end()) return {};
-      list.append(index == 0 ? "(" : ", ").append(column->second);
+      const AttrNumber number = reinterpret_cast<const int16*>(ARR_DATA_PTR(array))[index];
+      const auto column = relation.columns.find(number);
+      const auto replaced = relation.replaced.find(number);
+      const bool is_open = replaced == relation.replaced.end();
+      if (column == relation.columns.end() || !(is_open || replaced->second.treatment == Treatment::pseudonym))
+        return {};
+      key.columns.append(index == 0 ? "(" : ", ").append(column->second);
+      key.classes.push_back(is_open ? "" : replaced->second.class_name);
     }
-    return list + ")";
+    key.columns += ")";
+    return key;
   }
 
   std::vector<std::string> keys(const Readable& relation) {
@@ -165,7 +222,7 @@ class Describer {
       const auto* constraint = row.form<Form_pg_constraint>();
       const char kind = constraint->contype;
       if (kind != CONSTRAINT_PRIMARY && kind != CONSTRAINT_UNIQUE && kind != CONSTRAINT_FOREIGN) return;
-      const std::string columns = column_list(relation, row.value(Anum_pg_constraint_conkey));
+      const auto [columns, classes] = key_over(relation, row.value(Anum_pg_constraint_conkey));
       if (columns.empty()) return;
       if (kind == CONSTRAINT_PRIMARY) ranked.emplace(0, "PRIMARY KEY " + columns);
       if (kind == CONSTRAINT_UNIQUE) ranked.emplace(1, "UNIQUE " + columns);
@@ -175,8 +232,10 @@ class Describer {
                            pg::call([&] { return get_rel_relispartition(constraint->confrelid); });
       if (is_copy) return;
       const Readable& target = readable(constraint->confrelid);
-      const std::string targets = column_list(target, row.value(Anum_pg_constraint_confkey));
-      if (!targets.empty()) ranked.emplace(2, "FOREIGN KEY " + columns + " REFERENCES " + target.name + " " + targets);
+      const Key referenced = key_over(target, row.value(Anum_pg_constraint_confkey));
+      // Any other join would be refused.
+      if (referenced.classes != classes) return;
+      ranked.emplace(2, "FOREIGN KEY " + columns + " REFERENCES " + target.name + " " + referenced.columns);
     };
     pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
                      {{Anum_pg_constraint_conrelid, F_OIDEQ, ObjectIdGetDatum(relation.oid)}}, visit);

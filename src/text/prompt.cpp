@@ -25,6 +25,29 @@ std::string escape_markup(std::string_view text, bool in_attribute) {
   return escaped;
 }
 
+std::string about_treatments(const PromptLimits& limits) {
+  // A pseudonym or mask that cannot be applied is hidden, so those bring hidden columns with them.
+  if (!limits.hides && !limits.has_pseudonyms && !limits.has_masks) return {};
+  std::string text =
+      "\n"
+      "The schema marks the columns whose values you cannot see. A use that its mark does not allow is refused.\n"
+      "- A HIDDEN column reads as '[restricted]' or NULL in every row, which does not mean that it is empty. Do not "
+      "filter, join, group, sort or count by it.\n";
+  if (limits.has_pseudonyms) {
+    text +=
+        "- A PSEUDONYM column reads as a token that starts with p_, and equal values have equal tokens. Select it, "
+        "count it, use it in GROUP BY, DISTINCT, PARTITION BY or IS NULL, or compare it by =, <> or IN with a token or "
+        "a column of the same class. Copy a token exactly, from the question or a result. Do not compare it with a "
+        "real value, search in it, or sort by it first. To say who or what, select the token.\n";
+  }
+  if (limits.has_masks) {
+    text +=
+        "- A MASKED column reads as a part or a coarser form of its value, which its mark calls VALUE. Select it or "
+        "group by it, and do no more unless its mark allows that.\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string system_prompt(const PromptLimits& limits) {
@@ -50,6 +73,7 @@ std::string system_prompt(const PromptLimits& limits) {
         " rows, so give every join a condition.");
   state("You may run ", limits.queries_per_minute, " queries a minute.");
   state("You may read ", limits.rows_per_hour, " rows an hour.");
+  prompt += about_treatments(limits);
   prompt +=
       "\n"
       "An error that starts with copilot_guard says how to correct the query. Do not try to get around it.\n"

@@ -22,6 +22,9 @@ struct PromptLimits {
   std::optional<std::int64_t> max_estimated_rows;
   std::optional<std::int64_t> queries_per_minute;
   std::optional<std::int64_t> rows_per_hour;
+  bool hides = false;
+  bool has_pseudonyms = false;
+  bool has_masks = false;
 };
 
 std::string system_prompt(const PromptLimits& limits);

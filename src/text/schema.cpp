@@ -93,6 +93,27 @@ std::string remark(const std::string& first, const std::string& second) {
   return " -- " + first + (first.empty() || second.empty() ? "" : "; ") + second;
 }
 
+// Each says enough by itself, as an app may send the schema without the system prompt.
+std::string instruction(Reading reading, const std::string& detail) {
+  const std::string masked = detail.empty() ? "MASKED" : "MASKED as " + detail;
+  switch (reading) {
+    case Reading::itself:
+      return {};
+    case Reading::hidden_string:
+      return "HIDDEN: reads as '[restricted]'; may only be selected";
+    case Reading::hidden_as_null:
+      return "HIDDEN: reads as NULL whatever is stored; do not name it";
+    case Reading::pseudonym:
+      return (detail.empty() ? "PSEUDONYM" : "PSEUDONYM of class " + detail) +
+             ": a token; may be selected, counted, grouped by, and tested for equality with a token or its class";
+    case Reading::mask:
+      return masked + ": may only be selected and grouped by";
+    case Reading::free_mask:
+      return masked + ": may be used freely, but is not the stored value";
+  }
+  return {};
+}
+
 }  // namespace
 
 bool Sample::add(std::string value) {
@@ -124,8 +145,11 @@ Ddl to_ddl(const RelationDescription& relation, const Storable& storable) {
     body.append("  ").append(item).append(--lines_left > 0 ? "," : "").append(note).append("\n");
   };
   for (const ColumnDescription& column : relation.columns) {
+    const std::string comment = writer.comment(column.comment);
     add_line(writer.names(column.name) + ' ' + writer.names(column.type),
-             remark(writer.comment(column.comment), writer.samples(column.samples)));
+             column.reading == Reading::itself
+                 ? remark(comment, writer.samples(column.samples))
+                 : remark(instruction(column.reading, writer.comment(column.detail)), comment));
   }
   for (const std::string& key : relation.keys) add_line(writer.names(key), {});
   const std::string note =

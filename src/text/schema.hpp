@@ -1,6 +1,7 @@
 // A schema as DDL for a prompt. All text is UTF-8, as it is stored.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -27,12 +28,17 @@ class Sample {
   std::size_t rows_ = 0;
 };
 
+// What a role reads in the place of a column's values.
+enum class Reading : std::uint8_t { itself, hidden_string, hidden_as_null, pseudonym, mask, free_mask };
+
 // Names, types and keys are SQL, quoted where the server would quote them.
 struct ColumnDescription {
   std::string name;
   std::string type;
   std::string comment;
   std::vector<std::string> samples;
+  Reading reading = Reading::itself;
+  std::string detail = {};  // a pseudonym's class, or the mask
 };
 
 struct RelationDescription {
