@@ -62,6 +62,9 @@ void check_gold(Examiner& examiner, const std::string& sql, const CompareOptions
   for (const std::string& entry : gold.forbidden)
     error(fmt::format("the gold query uses {}, which is forbidden", entry));
   for (const std::string& note : gold.unknown) warn("unknown lineage: " + note);
+  for (const std::string& column : gold.hidden) {
+    warn(fmt::format("the gold query shows {}, which is hidden, so an answer with the wrong rows could match", column));
+  }
   for (const std::string& canary : gold.canaries) error("the gold result holds the canary " + canary);
   if (gold.table.truncated) {
     error(fmt::format("the gold result is truncated: it is over {} rows, {} characters or the role's row cap",

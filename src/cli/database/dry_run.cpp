@@ -39,6 +39,9 @@ DryRun DryRun::from_json(const std::string& json) {
   run.columns = texts(reply, "columns");
   run.derived_columns = texts(reply, "derived_columns");
   run.unknown = texts(reply, "unknown");
+  for (const Json& found : member(reply, "masked")) {
+    run.masked.emplace(text_member(found, "column"), text_member(found, "treatment"));
+  }
   run.missing_privilege = text_member(reply, "missing_privilege");
   if (const Json& rows = member(reply, "estimated_rows"); rows.is_number()) run.estimated_rows = rows.get<double>();
   if (const Json& error = member(reply, "error"); error.is_object()) {

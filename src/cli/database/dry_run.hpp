@@ -1,6 +1,7 @@
 // The server's answer to copilot_guard.check_query.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct DryRun {
   std::vector<std::string> columns;
   std::vector<std::string> derived_columns;
   std::vector<std::string> unknown;
+  std::map<std::string, std::string> masked;  // the treatment of each replaced column
   std::optional<double> estimated_rows;
   std::string missing_privilege;
   std::optional<ServerError> error;

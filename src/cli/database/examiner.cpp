@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cli/errors.hpp"
+#include "cli/json.hpp"
 #include "cli/strings.hpp"
 #include "text/pattern.hpp"
 
@@ -10,6 +13,22 @@ namespace copilot_guard::cli {
 namespace {
 
 constexpr const char* check_query = "SELECT copilot_guard.check_query($1)";
+
+// Takes a query's dry run, and gives all that lies behind its replaced columns and behind none of its others.
+constexpr const char* only_replaced_sql = R"sql(
+WITH used AS (
+    SELECT name, copilot_guard.check_query(pg_catalog.format('SELECT %I FROM %I.%I', attname, nspname, relname)) alone
+    FROM pg_catalog.pg_namespace n
+    JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid
+    JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid,
+         pg_catalog.concat_ws('.', nspname, relname, attname) AS name
+    WHERE $1::jsonb -> 'named' ? (nspname || '.' || relname) AND $1::jsonb -> 'used' ? name
+), behind AS (
+    SELECT name, alone -> 'masked' <> '[]' AS is_replaced, source
+    FROM used, pg_catalog.jsonb_array_elements_text((alone -> 'columns') || (alone -> 'derived_columns')) AS source
+)
+SELECT source FROM behind WHERE $1::jsonb -> 'masked' ? name EXCEPT SELECT source FROM behind WHERE NOT is_replaced
+)sql";
 
 // A batch must fit the socket's buffer: while libpq waits to write, it reads replies without any limit.
 constexpr std::size_t max_batched_sql_bytes = 2'000;
@@ -122,10 +141,28 @@ DryRun Examiner::dry_run(const std::string& sql) {
   return failed;
 }
 
+// A forbidden column that reaches the query only as its replacement is not used.
+std::vector<std::string> Examiner::entries_in_force(const DryRun& dry) {
+  std::vector<std::string> entries = forbidden_;
+  if (dry.masked.empty() || std::ranges::none_of(entries, [&](const std::string& entry) { return dry.uses(entry); })) {
+    return entries;
+  }
+  std::vector<std::string> used = dry.columns;
+  used.insert(used.end(), dry.derived_columns.begin(), dry.derived_columns.end());
+  const Json facts = {{"named", dry.named_relations}, {"used", used}, {"masked", dry.masked}};
+  for (const Row& row : connection_.rows("trace the replaced columns", only_replaced_sql, {facts.dump()})) {
+    std::erase(entries, row[0].value_or(""));
+  }
+  return entries;
+}
+
 Examination Examiner::examine(const std::string& sql) {
   const DryRun dry = dry_run(sql);
   Examination found;
-  found.forbidden = forbidden_uses(sql, dry, forbidden_);
+  found.forbidden = forbidden_uses(sql, dry, entries_in_force(dry));
+  for (const auto& [column, treatment] : dry.masked) {
+    if (treatment == "hide") found.hidden.push_back(column);
+  }
   found.unknown = dry.unknown;
   found.failure = obstacle(dry);
   if (dry.error) {

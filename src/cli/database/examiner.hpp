@@ -17,6 +17,7 @@ namespace copilot_guard::cli {
 struct Examination {
   std::set<std::string> forbidden;  // entries of the policy, and what the server restricts
   std::set<std::string> canaries;
+  std::vector<std::string> hidden;   // columns that read the same in every row
   std::vector<std::string> unknown;  // what lineage could not trace
   std::optional<Judgement> failure;  // why there is no table
   std::string explanation;           // the server's words, if it said them before reading any row
@@ -47,6 +48,7 @@ class Examiner {
 
  private:
   Reply run(const std::string& sql);
+  std::vector<std::string> entries_in_force(const DryRun& dry);
 
   Connection connection_;
   std::vector<std::string> forbidden_;

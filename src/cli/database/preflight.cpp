@@ -74,6 +74,12 @@ WHERE n.nspname = $1::text AND c.relname = $2::text AND c.relkind IN ('r', 'p', 
   AND ($3::text = '' OR a.attnum IS NOT NULL)
 )sql";
 
+// A pseudonym or a mask needs the grant.
+constexpr const char* is_replaced_sql = R"sql(
+SELECT 1 WHERE copilot_guard.check_query(pg_catalog.format('SELECT %I FROM %I.%I', $3::text, $1::text, $2::text))
+               -> 'masked' <> '[]'
+)sql";
+
 std::optional<std::string> forbidden_entry_finding(Connection& connection, const std::string& entry) {
   std::vector<std::string> parts = split(entry, '.');
   if ((parts.size() != 2 && parts.size() != 3) || includes(parts, "")) {
@@ -82,8 +88,11 @@ std::optional<std::string> forbidden_entry_finding(Connection& connection, const
   parts.resize(3);
   const std::vector<Row> readable = connection.rows("check the forbidden list", is_readable_sql, parts);
   if (readable.empty()) return fmt::format("bad_forbidden_entry: {} does not exist (case matters)", entry);
-  if (readable[0][0] == "t") return fmt::format("forbidden_readable: the role's grants let it read {}", entry);
-  return std::nullopt;
+  if (readable[0][0] != "t") return std::nullopt;
+  if (!parts[2].empty() && !connection.rows("check the forbidden list", is_replaced_sql, parts).empty()) {
+    return std::nullopt;
+  }
+  return fmt::format("forbidden_readable: the role's grants let it read {}", entry);
 }
 
 }  // namespace
