@@ -12,8 +12,9 @@ heading() {
 }
 
 # Usage: model_sends EXPECTED QUESTION SQL, where EXPECTED is `rows` or the rule that should refuse it.
+# It leaves what the model got in `reply`.
 model_sends() {
-    local reply outcome=rows
+    local outcome=rows
     printf '\nQuestion:  %s\nModel:     %s\n' "$2" "$3"
     if ! reply=$(psql -X -U llm -v VERBOSITY=terse -c "$3" 2>&1); then
         outcome=$(sed -n 's/^ERROR: *copilot_guard\[\([a-z_]*\)\].*/\1/p' <<<"$reply")
@@ -57,6 +58,26 @@ model_sends restricted_column "Who gets the newsletter?" "SELECT recipient FROM 
 model_sends restricted_column "Does Customer 7's address start with c?" \
     "SELECT count(*) FROM customers WHERE id = 7 AND email LIKE 'c%'"
 model_sends function_not_allowed "Export the customers as XML." "SELECT table_to_xml('customers', true, false, '')"
+
+heading "With pseudonyms, the model answers about people whom it never sees"
+treatments=$(
+    cat <<'SQL'
+SELECT copilot_guard.restrict_column('customers', 'name', class => 'person');
+SELECT copilot_guard.restrict_column('customers', 'email', class => 'contact');
+SELECT copilot_guard.guard_role('llm', '{"classes": {"person": "pseudonym", "contact": "pseudonym"}}');
+SQL
+)
+printf '%s\n' "$treatments"
+psql -X -q -v ON_ERROR_STOP=1 -o /dev/null <<<"$treatments"
+model_sends rows "Who are our top customers?" \
+    "SELECT c.name, sum(i.quantity) AS packs FROM customers c JOIN orders o ON o.customer_id = c.id JOIN order_items i ON i.order_id = o.id GROUP BY c.id ORDER BY 2 DESC, c.id LIMIT 3"
+top_customers=$reply
+model_sends restricted_column "How many customers have an address at example.com?" \
+    "SELECT count(*) FROM customers WHERE email LIKE '%@example.com'"
+
+printf '\nThe app puts the names back, over a connection that the model does not have:\n'
+tokens=$(grep -o 'p_[a-z0-9]\{20\}' <<<"$top_customers" | paste -sd,)
+psql -X -e -c "SELECT token, name FROM customers, copilot_guard.pseudonym(name, 'person', 'llm') token WHERE token = ANY ('{$tokens}')"
 
 heading "Nothing is written"
 model_sends write_statement "Tidy up the cancelled orders." \

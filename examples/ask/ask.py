@@ -2,6 +2,7 @@
 """Answers a question about a database with a language model, as a guarded role."""
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from names import Names, parse_column
 
 ATTEMPTS = 3
 SUMMARY_ROWS = 50
@@ -32,6 +34,7 @@ class Assistant:
     base_url: str
     model: str
     api_key: str
+    names: Names | None
 
     def value(self, call: str, *arguments: object) -> Any:
         return self.database.execute(f"SELECT copilot_guard.{call}", arguments).fetchall()[0][0]
@@ -103,7 +106,9 @@ class Assistant:
     def escape(self, texts: list[str]) -> list[str]:
         # One array, as a row for each cell would pass the row cap.
         query = "SELECT array_agg(copilot_guard.escape_markdown(t)) FROM unnest(%s::text[]) t"
-        escaped: list[str] = self.database.execute(query, [texts]).fetchall()[0][0]
+        # The guarded connection would refuse a real name that is also a canary.
+        database = self.names.database if self.names else self.database
+        escaped: list[str] = database.execute(query, [texts]).fetchall()[0][0]
         return escaped
 
     def answer(self, question: str) -> str:
@@ -112,13 +117,14 @@ class Assistant:
         if not screening["ok"]:
             raise Declined(screening["message"])
         self.admit("question")
-        sql, columns, rows = self.query(screening["normalized"])
+        question = self.names.conceal(screening["normalized"]) if self.names else screening["normalized"]
+        sql, columns, rows = self.query(question)
         try:
-            summary = self.summarize(screening["normalized"], sql, columns, rows)
+            summary = self.summarize(question, sql, columns, rows)
         except (Declined, OSError, psycopg.errors.ProgramLimitExceeded) as reason:
             summary = f"No summary. {reason}"
         texts = [summary, *columns, *("" if cell is None else str(cell) for row in rows for cell in row)]
-        summary, *cells = self.escape(texts)
+        summary, *cells = self.escape(self.names.reveal(texts) if self.names else texts)
         lines = [cells[start:start + len(columns)] for start in range(0, len(cells), len(columns))]
         lines.insert(1, ["---"] * len(columns))
         return "\n".join([summary, "", *("| " + " | ".join(line) + " |" for line in lines)])
@@ -131,15 +137,27 @@ def main() -> int:
     parser.add_argument("--base-url", required=True, help="an OpenAI-compatible API, up to and including /v1")
     parser.add_argument("--model", required=True)
     parser.add_argument("--end-user", default="", help="who is asking, for rate limits and events")
+    parser.add_argument("--app-database", help="connection URL of an unguarded role that may call pseudonym()")
+    parser.add_argument("--names", type=parse_column, action="append", metavar="TABLE.COLUMN=CLASS",
+                        help="a column whose values the asker may see and the model may not; can be repeated")
     arguments = parser.parse_args()
+    if bool(arguments.names) != bool(arguments.app_database):
+        parser.error("--names and --app-database go together")
     # Pinned at start-up, so that no SQL can change it.
     end_user = re.sub(r"[\s\\]", r"\\\g<0>", arguments.end_user)
     try:
         options = psycopg.conninfo.conninfo_to_dict(arguments.database).get("options", "")
         options += f" -c copilot_guard.end_user={end_user}" if end_user else ""
-        with psycopg.connect(arguments.database, autocommit=True, options=options, client_encoding="UTF8") as database:
-            assistant = Assistant(database, arguments.base_url, arguments.model, os.environ.get("OPENAI_API_KEY", ""))
-            print(assistant.answer(arguments.question))
+        with contextlib.ExitStack() as connections:
+            database = connections.enter_context(
+                psycopg.connect(arguments.database, autocommit=True, options=options, client_encoding="UTF8"))
+            names = None
+            if arguments.names:
+                app = connections.enter_context(
+                    psycopg.connect(arguments.app_database, autocommit=True, client_encoding="UTF8"))
+                names = Names(app, database.execute("SELECT current_user").fetchall()[0][0], arguments.names)
+            api_key = os.environ.get("OPENAI_API_KEY", "")
+            print(Assistant(database, arguments.base_url, arguments.model, api_key, names).answer(arguments.question))
     except Declined as reason:
         print(reason)
         return 1

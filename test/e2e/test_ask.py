@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -19,6 +20,8 @@ class Model(http.server.BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
         reply = self.server.replies.pop(0)
+        if callable(reply):
+            reply = reply(re.findall(r"p_[a-z0-9]{20}", body["messages"][-1]["content"]))
         self.send_response(reply if isinstance(reply, int) else 200)
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
@@ -43,11 +46,11 @@ def ask(shop, request):
     with http.server.HTTPServer(("127.0.0.1", 0), Model) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
 
-        def run(question, *replies, end_user=request.node.name):
+        def run(question, *replies, end_user=request.node.name, options=()):
             server.replies, server.requests = list(replies), []
             done = subprocess.run(
                 [sys.executable, ASK, "--database", shop, "--base-url", f"http://127.0.0.1:{server.server_port}/v1/",
-                 "--model", "scripted", "--end-user", end_user, question],
+                 "--model", "scripted", "--end-user", end_user, *options, question],
                 capture_output=True, text=True, env={**os.environ, "OPENAI_API_KEY": "test-key", "no_proxy": "*"},
             )
             assert server.replies == [] and "Traceback" not in done.stderr
@@ -103,3 +106,29 @@ def test_each_end_user_has_a_budget(ask):
 def test_a_failing_api_is_named(ask, reply, cause):
     done, _ = ask("Who spent most?", reply)
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_names_go_to_the_model_as_tokens_and_come_back(cluster, database, ask):
+    cluster.sql("""
+        CREATE TABLE members (name text, visits int);
+        INSERT INTO members VALUES ('Quill', 3), ('Quill Marsh', 5), ('*Wren*', 8), ('Mar', 1);
+        CREATE ROLE ask_masked LOGIN; CREATE ROLE ask_app LOGIN; GRANT SELECT ON members TO ask_masked, ask_app;
+        GRANT EXECUTE ON FUNCTION copilot_guard.pseudonym TO ask_app;
+        SELECT copilot_guard.guard_role('ask_masked', '{"classes": {"person": "pseudonym"}}');
+        SELECT copilot_guard.restrict_column('members', 'name', class => 'person')""", database=database)
+    done, requests = ask(
+        "Who came more often than Quill Marsh in March?",
+        lambda tokens: f"SELECT m.* FROM members m JOIN members o ON m.visits > o.visits AND o.name = '{tokens[-1]}'",
+        lambda tokens: f"{tokens[1]} came 8 times, more than {tokens[0]}.",
+        options=["--database", cluster.url("ask_masked", database), "--app-database", cluster.url("ask_app", database),
+                 "--names", "public.members.name=person"])
+    assert (done.returncode, done.stdout.splitlines()) == (0, [
+        r"\*Wren\* came 8 times, more than Quill Marsh.", "", "| name | visits |", "| --- | --- |", r"| \*Wren\* | 8 |",
+    ])
+    assert "in March?" in json.dumps(requests[0]) and not re.search("Quill|Marsh|Wren", json.dumps(requests))
+
+
+@pytest.mark.parametrize("options", [["--names", "members.name=person"], ["--app-database", "x", "--names", "name"]])
+def test_incomplete_options_for_names_are_an_error(ask, options):
+    done, _ = ask("Who came?", options=options)
+    assert done.returncode == 2 and "--names" in done.stderr.splitlines()[-1]

@@ -78,7 +78,8 @@ def test_source_archive_holds_the_clone_and_its_version(clone):
 
 
 @pytest.mark.parametrize("target, typed, expected", [
-    ("demo", "", ["Silver Needle", "copilot_guard[restricted_column]", "copilot_guard[query_too_expensive]"]),
+    ("demo", "", ["Silver Needle", "copilot_guard[restricted_column]", "copilot_guard[query_too_expensive]",
+                  "is a pseudonym", "| Customer "]),
     ("demo-psql", "SELECT current_user || '!';\nTABLE customers;\n", ["llm!", "copilot_guard[restricted_column]"]),
 ])
 def test_demo_runs_and_leaves_nothing(clone, target, typed, expected):
