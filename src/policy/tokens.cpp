@@ -26,8 +26,8 @@ void spell(const unsigned char* digest, std::size_t length, char* out) {
   for (std::size_t i = 0; i < length; ++i) out[i] = kAlphabet[digest[i] % 32];
 }
 
-const unsigned char* bytes(const char* text) {
-  return reinterpret_cast<const unsigned char*>(text);
+const unsigned char* bytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
 }
 
 }  // namespace
@@ -37,12 +37,12 @@ Tokens::Tokens(std::string_view role_name, std::string_view class_name) {
   const TokenKey& key = token_key();
   // No name holds a zero byte, so no two pairs give the same text.
   const std::string scope = std::string(role_name) + '\0' + std::string(class_name);
-  crypto_generichash(keys_.data(), keys_.size(), bytes(scope.data()), scope.size(), key.data(), key.size());
+  crypto_generichash(keys_.data(), keys_.size(), bytes(scope), scope.size(), key.data(), key.size());
 }
 
 void Tokens::write(std::string_view value, char* out) const noexcept {
   std::array<unsigned char, crypto_shorthash_siphashx24_BYTES> digest;
-  crypto_shorthash_siphashx24(digest.data(), bytes(value.data()), value.size(), keys_.data());
+  crypto_shorthash_siphashx24(digest.data(), bytes(value), value.size(), keys_.data());
   std::memcpy(out, kPrefix.data(), kPrefix.size());
   char* hash = out + kPrefix.size();
   spell(digest.data(), kHashLength, hash);
@@ -59,7 +59,7 @@ bool Tokens::is_valid(std::string_view token) const noexcept {
 
 void Tokens::write_check(const char* hash, char* out) const noexcept {
   std::array<unsigned char, crypto_shorthash_siphash24_BYTES> digest;
-  crypto_shorthash_siphash24(digest.data(), bytes(hash), kHashLength,
+  crypto_shorthash_siphash24(digest.data(), bytes({hash, kHashLength}), kHashLength,
                              keys_.data() + crypto_shorthash_siphashx24_KEYBYTES);
   spell(digest.data(), kCheckLength, out);
 }

@@ -73,6 +73,7 @@ def test_the_app_gets_none_while_it_has_the_guarded_role(cluster, database, sql)
 
 @pytest.mark.parametrize("user, query", [("postgres", "SELECT copilot_guard._token('ada', 'contact')"),
                                          ("token_stranger", "SELECT copilot_guard._token('ada', 'contact')"),
+                                         ("token_model", "SELECT copilot_guard._token('ada', 'contact')"),
                                          ("token_model", "SELECT trusted_inner('ada')")])
 def test_only_the_guard_calls_the_function_of_its_plans(sql, user, query):
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
@@ -82,7 +83,12 @@ def test_only_the_guard_calls_the_function_of_its_plans(sql, user, query):
 @pytest.fixture
 def server():
     with running_cluster(log_min_messages="debug1") as own:
-        own.sql("CREATE EXTENSION copilot_guard")
+        own.sql("""
+            CREATE EXTENSION copilot_guard; CREATE ROLE llm LOGIN IN ROLE pg_read_all_data;
+            CREATE TABLE people AS SELECT 1 AS id, 'ada@example.org' AS email;
+            SELECT copilot_guard.restrict_column('people', 'email', class => 'persönlich'),
+                   copilot_guard.guard_role('llm', '{"classes": {"persönlich": "pseudonym"}}')
+        """)
         yield own
 
 
@@ -101,15 +107,17 @@ def standby_of(primary, without=()):
 
 
 def assert_only_tokens_fail(server, problem):
-    with pytest.raises(psycopg.errors.ConfigFileError, match=f'"{KEY}" in the data directory {problem}'):
-        server.sql(TOKEN)
+    for user, query in [("postgres", TOKEN), ("llm", "SELECT email FROM people")]:
+        with pytest.raises(psycopg.errors.ConfigFileError, match=f'"{KEY}" in the data directory {problem}'):
+            server.sql(query, user=user)
     assert problem in server.log()
-    assert server.sql("SELECT copilot_guard.sanitize('still up')") == [("still up",)]
+    assert server.sql("SELECT id FROM people", user="llm") == [(1,)]
 
 
 def test_a_standby_shares_the_key_and_never_makes_its_own(server):
     with standby_of(server) as standby:
-        assert standby.sql(TOKEN) == server.sql(TOKEN)
+        assert standby.sql("SELECT email FROM people", user="llm") == server.sql(
+            "SELECT copilot_guard.pseudonym(email, 'persönlich', 'llm') FROM people")
     with standby_of(server, without=[KEY, MARKER]) as cloned_under_an_older_release:
         assert_only_tokens_fail(cloned_under_an_older_release, "is missing")
         cloned_under_an_older_release.run("pg_ctl", "-D", cloned_under_an_older_release.data, "-w", "promote")
@@ -120,6 +128,7 @@ def test_a_standby_shares_the_key_and_never_makes_its_own(server):
 def test_a_key_is_changed_only_on_purpose(server):
     token, file = server.sql(TOKEN), server.data / KEY
     key = file.read_text()
+    look_up = "SELECT id FROM people WHERE email = '%s'" % server.sql("SELECT email FROM people", user="llm")[0]
     assert file.stat().st_mode & 0o777 == 0o600
     for damaged in ["", key[:64], key * 2, ("1" if key[0] == "0" else "0") + key[1:]]:
         file.write_text(damaged)
@@ -129,7 +138,7 @@ def test_a_key_is_changed_only_on_purpose(server):
 
     file.write_text(key)
     server.restart()
-    assert server.sql(TOKEN) == token
+    assert server.sql(look_up, user="llm") == [(1,)]
     dump = server.run("pg_dumpall", "-d", server.url()).stdout
     assert not re.search(key[:16], dump + server.log() + str(server.sql("SHOW ALL")), re.IGNORECASE)
 
@@ -141,3 +150,5 @@ def test_a_key_is_changed_only_on_purpose(server):
     (server.data / MARKER).unlink()
     server.restart()
     assert server.sql(TOKEN) != token
+    with server.connect("llm") as model:
+        assert refusing_rule(model, look_up) == "restricted_column"
