@@ -4,6 +4,7 @@ PG_VERSIONS ?= 14 15 16 17 18
 UPGRADE ?= 15 18
 SOAK_STATEMENTS ?= 1000000
 SOAK_SEED ?= 1000
+MASKED_STATEMENTS ?= 200000
 SQLSMITH_STATEMENTS ?= 100000
 export JOBS ?= $(shell nproc)
 NEWER_GCC ?= 15
@@ -42,7 +43,8 @@ test-newer-gcc: test-packages
 soak:
 	@scripts/install-packages.sh soak
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) -m property.soak \
-	    --statements $(SOAK_STATEMENTS) --sqlsmith-statements $(SQLSMITH_STATEMENTS) --seed $(SOAK_SEED) --jobs $(JOBS)
+	    --statements $(SOAK_STATEMENTS) --masked-statements $(MASKED_STATEMENTS) \
+	    --sqlsmith-statements $(SQLSMITH_STATEMENTS) --seed $(SOAK_SEED) --jobs $(JOBS)
 
 test-packages:
 	@scripts/install-packages.sh test
