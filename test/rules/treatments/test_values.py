@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from rules.clinic import OK, notices_of, outcome, value
+from rules.clinic import notices_of, outcome, value
 from rules.treatments.bank import HIDDEN, REFUSED, is_token
 
 FIRST_CLIENT = "SELECT * FROM clients WHERE id = 1"
