@@ -188,6 +188,7 @@ void Origins::sort_distinct() {
 
 void Traits::add(const Traits& more) {
   computes_near_restricted = computes_near_restricted || more.computes_near_restricted;
+  has_replacements = has_replacements || more.has_replacements;
   has_row_security = has_row_security || more.has_row_security;
   locks_rows = locks_rows || more.locks_rows;
   untraceable = untraceable || more.untraceable;
@@ -216,8 +217,10 @@ RelationLineage trace_relation(Facts& facts, Oid relation) {
     });
   }
   for (ColumnLineage& column : lineage.columns) make_distinct(column.origins.restricted_by);
-  lineage.traits.has_replacements = std::ranges::any_of(
-      lineage.columns, [](const ColumnLineage& column) { return column.treatment() > Treatment::refuse; });
+  lineage.traits.has_replacements =
+      lineage.traits.has_replacements || std::ranges::any_of(lineage.columns, [](const ColumnLineage& column) {
+        return column.treatment() > Treatment::refuse;
+      });
   lineage.is_plain = !lineage.is_derived && lineage.restricted_by.empty() && lineage.traits == Traits{};
   return lineage;
 }

@@ -62,7 +62,7 @@ struct ColumnLineage {
 struct Traits {
   bool computes_near_restricted = false;  // a view that both computes outputs and reaches restricted data
   bool filters_on_restricted = false;     // but not for a subquery in an output, which may go unread
-  bool has_replacements = false;          // among its own columns
+  bool has_replacements = false;
   bool has_row_security = false;
   bool locks_rows = false;
   bool untraceable = false;

@@ -21,7 +21,7 @@ std::string problem_with_tokens(const Replacement& replacement) {
   return compares_bytes ? "" : "its type or collation takes different strings for equal, which tokens cannot";
 }
 
-std::string problem_with_mask(Facts& facts, const Replacement& replacement) {
+std::string problem_with_mask(Facts& facts, Replacement& replacement) {
   if (replacement.mask.empty()) return "its label has no mask";
   const pg::ScratchMemory scratch;
   const Node* mask = nullptr;
@@ -32,6 +32,7 @@ std::string problem_with_mask(Facts& facts, const Replacement& replacement) {
   if (error != nullptr) return error->message;
   for (const Call& call : usage_of_expression(mask, InvalidOid).calls) {
     const FunctionProfile& function = facts.function(call.function);
+    if (!pg::is_built_in(call.function)) replacement.mask_calls.push_back(call.function);
     if (function.objection != Objection::none) return "its mask calls " + function.name + ", which the role may not";
   }
   return "";

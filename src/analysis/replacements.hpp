@@ -19,6 +19,7 @@ struct Replacement {
   std::string class_name;  // UTF-8, as is the mask
   std::string mask;
   bool mask_is_free = false;
+  std::vector<Oid> mask_calls;
 
   pg::ColumnFacts column;
   Oid base_type = InvalidOid;

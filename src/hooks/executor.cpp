@@ -92,7 +92,13 @@ void check_token_parameters(const Guard& guard, const rules::Replacements& repla
 [[gnu::noinline]] void announce_replacements(const Guard& guard, const rules::Replacements& replacements,
                                              TupleDesc result) {
   if (!guard.intervenes()) return;
-  for (const AttrNumber output : replacements.outputs) TupleDescAttr(result, output - 1)->atttypmod = -1;
+  for (const AttrNumber output : replacements.outputs) {
+    Form_pg_attribute column = TupleDescAttr(result, output - 1);
+    column->atttypid = pg::base_type_of(column->atttypid);
+    column->atttypmod = -1;
+  }
+  // Held, a cursor would be there for the app to read when the role has ended.
+  if (session::transaction.role_is_local) ActivePortal->cursorOptions &= ~CURSOR_OPT_HOLD;
   session::give_notice(guard, rules::notice_of(replacements));
 }
 

@@ -72,9 +72,22 @@ void judge_parsed(const ParseState* state, const Query* query) {
   }
 }
 
+// The usual string, in which there is nothing to judge before the planner does.
+bool is_lone_select(const ParseState* state, const Query* query) {
+  const char* text = debug_query_string;
+  if (text == nullptr || text != state->p_sourcetext || query->commandType != CMD_SELECT || query->stmt_location != 0 ||
+      state->p_coerce_param_hook != nullptr) {
+    return false;
+  }
+  std::size_t length = query->stmt_len > 0 ? query->stmt_len : strlen(text);
+  if (text[length] == ';') ++length;
+  return length <= rules::kMaxQueryBytes && text[length] == '\0';
+}
+
 void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
   session::notice_changes();
-  if (!session::plainly_unguarded()) pg::enter<judge_parsed>(state, query);
+  if (!session::guard_is_current() || (current.guard && !is_lone_select(state, query)))
+    pg::enter<judge_parsed>(state, query);
   if (next_hook != nullptr) next_hook(state, query, jumble);
   if (ActivePortal == nullptr && state->p_sourcetext == debug_query_string && !move_hooks_in_front() && current.guard) {
     ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

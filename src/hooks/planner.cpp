@@ -71,7 +71,7 @@ bool neighbour_may_follow_hints(const char* text) {
   // Running out of memory inside LLVM would end the session.
   if (guard->intervenes()) plan->jitFlags = PGJIT_NONE;
   if (session::current.plans.are_shared) session::tie_to_user(plan, text, true);
-  if (verdict.needs(rules::kReplaceColumns)) plan->dependsOnRole = true;
+  if (verdict.needs(rules::kReplaceColumns)) session::tie_to_replacements(plan, verdict);
   if (statement.folded_a_call && session::calls.are_privileged()) session::tie_to_privileged_call(plan);
   session::name_verdict(plan, *guard, std::move(verdict));
   return plan;

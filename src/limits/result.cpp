@@ -7,6 +7,7 @@
 #include "limits/rates.hpp"
 #include "limits/runtime.hpp"
 #include "pg/catalog.hpp"
+#include "pg/override.hpp"
 #include "session/decide.hpp"
 
 extern "C" {
@@ -111,15 +112,14 @@ CountingReceiver::CountingReceiver(DestReceiver* next, const session::Guard& gua
 bool CountingReceiver::receive(TupleTableSlot* row, DestReceiver* receiver) {
   auto* self = static_cast<CountingReceiver*>(receiver);
   note_failed_allocation();
-  const bool plainly_fits = self->only_counts_ && self->ledger_.rows < self->cap_;
-  if (!plainly_fits && !pg::enter([&] { return self->admit(row); })) return false;
+  if (!self->only_counts_ || self->ledger_.rows >= self->cap_)
+    return pg::enter([=] { return self->admit_and_send(row); });
   ++self->ledger_.rows;
   return self->next_->receiveSlot(row, self->next_);
 }
 
-bool CountingReceiver::admit(TupleTableSlot* row) {
+bool CountingReceiver::admit_and_send(TupleTableSlot* row) {
   if (ledger_.rows >= cap_ && !at_row_cap()) return false;
-  if (!guard_.canaries->empty()) look_for_canaries(row);
   if (charges_rows_) {
     const auto violation = charge_row(guard_, monotonic_now());
     if (violation && !ledger_.row_budget_reported) {
@@ -127,7 +127,9 @@ bool CountingReceiver::admit(TupleTableSlot* row) {
       ledger_.row_budget_reported = true;
     }
   }
-  return true;
+  ++ledger_.rows;
+  if (!guard_.canaries->empty()) return send_unless_canary(row);
+  return pg::call([&] { return next_->receiveSlot(row, next_); });
 }
 
 // Returns whether the row may pass all the same.
@@ -148,29 +150,40 @@ bool CountingReceiver::at_row_cap() {
 }
 
 // The text form is the same whichever format the client asked for, and spells out arrays, records and JSON.
-void CountingReceiver::look_for_canaries(TupleTableSlot* row) {
-  const TupleDesc layout = row->tts_tupleDescriptor;
-  if (output_functions_.empty()) output_functions_.resize(layout->natts);
+std::string_view CountingReceiver::text_of(TupleTableSlot* row, int column, MemoryContext lasting) {
+  return pg::call([&]() -> std::string_view {
+    FmgrInfo& output = output_functions_[column];
+    if (!OidIsValid(output.fn_oid)) {
+      Oid function = InvalidOid;
+      bool is_varlena = false;
+      getTypeOutputInfo(TupleDescAttr(row->tts_tupleDescriptor, column)->atttypid, &function, &is_varlena);
+      fmgr_info_cxt(function, &output, lasting);
+    }
+    Datum& value = row->tts_values[column];
+    if (output.fn_oid != F_TEXTOUT && output.fn_oid != F_VARCHAROUT) return OutputFunctionCall(&output, value);
+    // It stays in the row, or the next receiver would decompress it again.
+    const varlena* unpacked = PG_DETOAST_DATUM_PACKED(value);
+    value = PointerGetDatum(unpacked);
+    return {VARDATA_ANY(unpacked), VARSIZE_ANY_EXHDR(unpacked)};
+  });
+}
+
+bool CountingReceiver::send_unless_canary(TupleTableSlot* row) {
+  const int columns = row->tts_tupleDescriptor->natts;
+  output_functions_.resize(columns);
+  pg::call([&] { slot_getallattrs(row); });
+  // The executor may use the row's values again, when the unpacked ones are gone.
+  std::vector<Datum> values(row->tts_values, row->tts_values + columns);
+  const pg::Override<Datum*> borrowed(row->tts_values, values.data());
   MemoryContext const lasting = CurrentMemoryContext;
   const pg::ScratchMemory scratch;
-  for (int column = 0; column < layout->natts; ++column) {
-    const std::string_view value = pg::call([&]() -> std::string_view {
-      bool is_null = false;
-      const Datum datum = slot_getattr(row, column + 1, &is_null);
-      if (is_null) return {};
-      FmgrInfo& output = output_functions_[column];
-      if (!OidIsValid(output.fn_oid)) {
-        Oid function = InvalidOid;
-        bool is_varlena = false;
-        getTypeOutputInfo(TupleDescAttr(layout, column)->atttypid, &function, &is_varlena);
-        fmgr_info_cxt(function, &output, lasting);
-      }
-      if (output.fn_oid != F_TEXTOUT && output.fn_oid != F_VARCHAROUT) return OutputFunctionCall(&output, datum);
-      const varlena* unpacked = PG_DETOAST_DATUM_PACKED(datum);
-      return {VARDATA_ANY(unpacked), VARSIZE_ANY_EXHDR(unpacked)};
-    });
-    if (guard_.canaries->found_in(value)) return session::decide(guard_, canary_violation("the result"));
+  for (int column = 0; column < columns; ++column) {
+    if (row->tts_isnull[column] || !guard_.canaries->found_in(text_of(row, column, lasting))) continue;
+    session::decide(guard_, canary_violation("the result"));
+    break;
   }
+  const pg::Override<MemoryContext> own_memory(CurrentMemoryContext, lasting);
+  return pg::call([&] { return next_->receiveSlot(row, next_); });
 }
 
 }  // namespace copilot_guard::limits

@@ -81,9 +81,10 @@ class CountingReceiver : public DestReceiver {
 
  private:
   static bool receive(TupleTableSlot* row, DestReceiver* receiver);
-  bool admit(TupleTableSlot* row);
+  bool admit_and_send(TupleTableSlot* row);
   bool at_row_cap();
-  void look_for_canaries(TupleTableSlot* row);
+  std::string_view text_of(TupleTableSlot* row, int column, MemoryContext lasting);
+  bool send_unless_canary(TupleTableSlot* row);
 
   DestReceiver* next_;
   const session::Guard& guard_;

@@ -64,6 +64,7 @@ struct Replacements {
   std::vector<Column> columns;
   std::vector<Token> token_parameters;  // to be checked at each execution
   std::vector<AttrNumber> outputs;
+  std::vector<Oid> mask_calls = {};  // the plan holds a mask as text, so the server does not know of these
 
   bool has(Oid relation, AttrNumber number) const {
     return std::ranges::any_of(columns,

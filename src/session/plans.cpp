@@ -22,13 +22,17 @@ constexpr std::uint32_t kNumbers = 1U << (31 - internal::kNumberShift);
 enum Revocable : std::uint32_t { kUnguarded = 1, kGuarded = 2, kPrivileged = 4 };
 constexpr std::uint32_t kRevocationHash = 0x67756100;
 
-void make_revocable(PlannedStmt* plan, Revocable kind) {
+void depend_on_function(PlannedStmt* plan, std::uint32_t hash) {
   pg::call([&] {
     PlanInvalItem* item = makeNode(PlanInvalItem);
     item->cacheId = PROCOID;
-    item->hashValue = kRevocationHash | kind;
+    item->hashValue = hash;
     plan->invalItems = lappend(plan->invalItems, item);
   });
+}
+
+void make_revocable(PlannedStmt* plan, Revocable kind) {
+  depend_on_function(plan, kRevocationHash | kind);
   current.plans.revocable |= kind;
 }
 
@@ -67,6 +71,12 @@ void tie_to_user(PlannedStmt* plan, const char* text, bool is_guarded) {
   } else {
     make_revocable(plan, is_guarded ? kGuarded : kUnguarded);
   }
+}
+
+void tie_to_replacements(PlannedStmt* plan, const rules::Verdict& verdict) {
+  plan->dependsOnRole = true;
+  if (!verdict.replacements) return;
+  for (const Oid function : verdict.replacements->mask_calls) depend_on_function(plan, pg::function_hash(function));
 }
 
 void tie_to_privileged_call(PlannedStmt* plan) {

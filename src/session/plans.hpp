@@ -51,6 +51,9 @@ void forget_verdicts() noexcept;
 // For a new plan in a backend whose plans are shared. `text` is what the planner was given.
 void tie_to_user(PlannedStmt* plan, const char* text, bool is_guarded);
 
+// For a plan with replaced columns, which must never serve the app.
+void tie_to_replacements(PlannedStmt* plan, const rules::Verdict& verdict);
+
 // For a plan that may hold a value which only an owner's function may see.
 void tie_to_privileged_call(PlannedStmt* plan);
 void end_privileged_call();
