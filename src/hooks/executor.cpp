@@ -60,12 +60,12 @@ const PreparedStatement* bound_statement(const QueryDesc* query) {
     Verdict verdict = session::judge_copy(guard, pg::numbered<Query>(prepared->plansource->query_list, 1));
     session::judge_foreign_tables(guard, query->plannedstmt, verdict);
     // Replacements are in the plan itself, so only planning again can change them.
-    const bool replaces = verdict.replacements || (old != nullptr && old->verdict.replacements);
-    if (!replaces || !verdict.violations.empty()) return session::keep_verdict(guard, std::move(verdict));
+    const bool has_same = old != nullptr ? verdict.replaces_as(old->verdict) : !verdict.replacements;
+    if (has_same || !verdict.violations.empty()) return session::keep_verdict(guard, std::move(verdict));
     old = nullptr;
   }
-  // A function of a cursor that was opened under the earlier policy.
-  if (old != nullptr && !old->verdict.replacements) return old->verdict;
+  // The statement began under the earlier policy, as did an open cursor whose function this is.
+  if (old != nullptr) return old->verdict;
   static const Verdict unjudged{QueryKind::data,
                                 0,
                                 {{rules::Rule::statement_not_allowed, "",
@@ -191,7 +191,8 @@ void start_guarded(QueryDesc* query, int flags) {
   start_inside(*guard, &verdict, query, flags);
   if (executes && kind != QueryKind::catalog && kind != QueryKind::bookkeeping) gate_cost(*guard, query, verdict);
   if (verdict.replacements) announce_replacements(*guard, *verdict.replacements, query->tupDesc);
-  if (ledger != nullptr) limits::suspend_runtime(*ledger, now);
+  // A hidden portal is run to its end in this same message.
+  if (ledger != nullptr && ActivePortal->visible) limits::suspend_runtime(*ledger, now);
 }
 
 // FETCH is counted by the utility hook, which also sees held cursors. EXECUTE fills a store from a hidden portal.

@@ -46,7 +46,11 @@ void internal::ledger_mark(void* ledger) {
 }
 
 Ledger& open_ledger(Portal portal, const session::Guard& guard, QueryKind kind) {
-  void* memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
+  // Most sessions have one result at a time. A ledger without a role is free.
+  static Ledger first;
+  void* memory = &first;
+  if (OidIsValid(first.role))
+    memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
   if (memory == nullptr) throw std::bad_alloc();
   auto* ledger = new (memory) Ledger{};
   ledger->anchor = {internal::ledger_mark, ledger, nullptr};

@@ -10,7 +10,7 @@ extern "C" {
 
 namespace copilot_guard::limits {
 
-// What one result has used over its whole life. It lives in its portal's memory and goes with it.
+// What one result has used over its whole life. It goes with its portal's memory.
 struct Ledger {
   MemoryContextCallback anchor;
   Oid role;
@@ -50,7 +50,7 @@ void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor);
 
 // Call it before and after a portal is run, so that its time adds up over fetches.
 inline void resume_runtime(const Ledger& ledger) {
-  if (ledger.runtime_as_of != GetCurrentStatementStartTimestamp()) carry_runtime(ledger.runtime);
+  if (ledger.runtime != 0 && ledger.runtime_as_of != GetCurrentStatementStartTimestamp()) carry_runtime(ledger.runtime);
 }
 inline void suspend_runtime(Ledger& ledger, Instant now) {
   ledger.runtime_as_of = GetCurrentStatementStartTimestamp();

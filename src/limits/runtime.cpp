@@ -38,7 +38,7 @@ session::Deadline& deadline = session::current.deadline;
 [[gnu::always_inline]] inline Instant message_began(TimestampTz message, Instant now) {
   if (message == deadline.message_seen) return deadline.message_began;
   const Instant began = message - deadline.wall_clock_ahead;
-  return began <= now && began > now - 1000 ? began : began_by_both_clocks(message, now);
+  return began <= now && began > now - kShortestRest ? began : began_by_both_clocks(message, now);
 }
 
 [[gnu::always_inline]] inline Instant counted_from(TimestampTz message, Instant now) {

@@ -116,8 +116,8 @@ std::string notice_of(const Replacements& replacements) {
   std::vector<std::string> names;
   for (const Replacements::Column& column : replacements.columns)
     names.push_back(column.name + " (" + name_of(column.treatment) + ")");
-  return std::string(text::kMessagePrefix) +
-         "masked]: the real values of these columns are replaced: " + listing(names, 4000);
+  std::string notice(text::kMessagePrefix);
+  return notice.append("masked]: the real values of these columns are replaced: ").append(listing(names, 4000));
 }
 
 }  // namespace copilot_guard::rules

@@ -52,7 +52,8 @@ void judge_columns(analysis::Facts& facts, const Query* query, std::vector<Restr
       continue;
     }
     const analysis::Replacement& replacement = analysis::replacements_of(facts, one.relation_oid).at(one.number() - 1);
-    replacements.columns.push_back({one.relation_oid, one.number(), one.qualified_name(), replacement.treatment});
+    replacements.columns.push_back({one.relation_oid, one.number(), one.qualified_name(), replacement.treatment,
+                                    one.column->origins.treated.restriction});
     std::ranges::copy(replacement.mask_calls, std::back_inserter(replacements.mask_calls));
     const auto wrong = uses.wrong.find({one.relation_oid, one.number()});
     if (wrong != uses.wrong.end()) misuses.push_back({one, &replacement, wrong->second});

@@ -52,6 +52,7 @@ struct Replacements {
     AttrNumber number;
     std::string name;  // schema.table.column
     policy::Treatment treatment;
+    policy::Restriction by;
     bool operator==(const Column&) const = default;
   };
   struct Token {
@@ -83,12 +84,14 @@ struct Verdict {
   std::shared_ptr<const Replacements> replacements = nullptr;
 
   bool needs(unsigned any_of) const { return (conditions & any_of) != 0; }
+  bool replaces_as(const Verdict& other) const {
+    return replacements && other.replacements ? *replacements == *other.replacements
+                                              : replacements == other.replacements;
+  }
   bool operator==(const Verdict& other) const {
     // Without conditions there are neither helpers nor replacements.
     return kind == other.kind && conditions == other.conditions && violations == other.violations &&
-           (conditions == 0 || (policy_helpers == other.policy_helpers &&
-                                (replacements && other.replacements ? *replacements == *other.replacements
-                                                                    : replacements == other.replacements)));
+           (conditions == 0 || (policy_helpers == other.policy_helpers && replaces_as(other)));
   }
 };
 

@@ -84,7 +84,8 @@ def test_pg_dump_of_the_schema(server, options):
 @pytest.mark.parametrize("options", [["--table=customers"], ["--schema-only", "--create"]])
 def test_pg_dump_of_what_is_restricted_fails(server, options):
     text, errors = dump(server, "llm", *options)
-    assert "copilot_guard[restricted_column]" in errors
+    # From 18, a dump with data first asks for the sequences, through a volatile function.
+    assert "copilot_guard[restricted_column]" in errors or '"pg_get_sequence_data" is not allowed' in errors
     assert "@example.com" not in text
 
 
