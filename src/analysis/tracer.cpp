@@ -56,7 +56,7 @@ bool is_whole_row(const void* argument) {
 
 }  // namespace
 
-void Tracer::run(const Scope& scope) {
+EVERY_STATEMENT void Tracer::run(const Scope& scope) {
   if (scope.outer != nullptr) pg::check_interrupts_and_stack();
   const Query* query = scope.query;
   if (query->commandType != CMD_SELECT || query->hasModifyingCTE) usage_.writes = true;
@@ -141,7 +141,7 @@ bool Tracer::can_multiply(const Scope& scope, bool from_select_list) const {
   }
 }
 
-void Tracer::consume_all(const Scope& scope) {
+EVERY_STATEMENT void Tracer::consume_all(const Scope& scope) {
   for (const auto* target : each<TargetEntry>(scope.query->targetList)) {
     if (!target->resjunk) consume(scope, target);
   }
@@ -268,7 +268,7 @@ void Tracer::consume_branches(const Scope& scope, const Node* branch, int output
   consume_branches(scope, operation->rarg, output);
 }
 
-void Tracer::on_column(const Var* column) {
+EVERY_STATEMENT void Tracer::on_column(const Var* column) {
   const RangeTblEntry* entry = column->varlevelsup == 0 ? scope_->entry(static_cast<int>(column->varno)) : nullptr;
   if (entry == nullptr || entry->rtekind != RTE_RELATION) return follow(column);
   usage_.columns.push_back({entry->relid, column->varattno, entry});
@@ -336,7 +336,7 @@ bool Tracer::on_node(const Node* node) {
 }
 
 // Here, so that the tracer is inlined into it.
-void trace_statement(const Query* query, Usage& usage) {
+EVERY_STATEMENT void trace_statement(const Query* query, Usage& usage) {
   usage.relations.clear();
   usage.columns.clear();
   usage.calls.clear();

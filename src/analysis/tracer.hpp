@@ -85,7 +85,7 @@ class Tracer final : pg::ExpressionVisitor {
 
   void on_column(const Var* column) override;
   bool on_node(const Node* node) override;
-  void on_call(Oid function, const Node* node) override { usage_.calls.push_back({function, node}); }
+  EVERY_STATEMENT void on_call(Oid function, const Node* node) override { usage_.calls.push_back({function, node}); }
   void on_unknown(const Node* /*node*/) override { usage_.has_unknown_node = true; }
 
   const Mode mode_;

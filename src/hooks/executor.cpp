@@ -164,7 +164,7 @@ void count_data_query(const Guard& guard) {
   pg::call([&] { next_start(query, flags); });
 }
 
-void start_guarded(QueryDesc* query, int flags) {
+EVERY_STATEMENT void start_guarded(QueryDesc* query, int flags) {
   const session::Guard* guard = session::active_guard();
   if (!guard) return pg::call([&] { next_start(query, flags); });
   // The leader has judged a worker's plan, and does all the counting.
@@ -213,7 +213,7 @@ bool rows_go_to_client(const QueryDesc* query) {
   session::call_with_discretion(guard, *verdict, run);
 }
 
-void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
+EVERY_STATEMENT void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
   // A worker's plan names a verdict of its leader's.
   const bool is_leaders = IsParallelWorker() && !session::nested();
   const session::Plans::Entry* named = is_leaders ? nullptr : session::verdict_named_by(query->plannedstmt);

@@ -66,7 +66,7 @@ bool is_plainly_allowed(Oid function) {
          current.guard->knowledge->is_known_ordinary(function);
 }
 
-void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+EVERY_STATEMENT void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (access == OAT_FUNCTION_EXECUTE && !is_plainly_allowed(object)) {
     if (object == F_SET_CONFIG) session::current.calls_set_config = true;
     if (!session::plainly_unguarded()) pg::enter([=] { judge_execution(object); });

@@ -36,53 +36,6 @@ bool neighbour_may_follow_hints(const char* text) {
   return next_planner != standard_planner && (has_comment(text) || has_comment(debug_query_string));
 }
 
-[[gnu::noinline]] PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
-  PlannedStmt* plan = pg::call([&] { return next_planner(query, text, options, parameters); });
-  if (session::current.plans.are_shared) session::tie_to_user(plan, text, false);
-  return plan;
-}
-
-[[gnu::always_inline]] inline PlannedStmt* plan_as_needed(Query* query, const char* text, int options,
-                                                          ParamListInfo parameters) {
-  const session::Guard* guard = session::active_guard();
-  if (!guard) return plan_unguarded(query, text, options, parameters);
-
-  const rules::QueryPlace place = session::place();
-  // Outside a transaction block nothing is left over from an earlier statement, and the executor hook does the rest.
-  if (place.top_level && IsTransactionBlock()) begin_statement(*guard);
-  rules::Verdict verdict = session::judge(*guard, query, place);
-  session::decide(*guard, verdict.violations);
-
-  const limits::ReadOnlyScope read_only(*guard);
-  const session::Inside inside(&verdict);
-  inside.begin_planning();
-  rewrite::TableFunctionInliner inliner(parameters);
-  if (verdict.needs(session::kBeforePlanning)) session::prepare_for_planning(*guard, query, verdict, inliner);
-  PlannedStmt* plan = nullptr;
-  session::call_with_discretion(*guard, verdict, [&] {
-    const int level = statement.settings_level = neighbour_may_follow_hints(text) ? NewGUCNestLevel() : 0;
-    plan = next_planner(query, text, inliner.adjusted(options), parameters);
-    if (level != 0) AtEOXact_GUC(true, level);
-  });
-  limits::check_no_allocation_failed(*guard);
-  inliner.add_dependencies(plan);
-  session::judge_foreign_tables(*guard, plan, verdict);
-
-  // Running out of memory inside LLVM would end the session.
-  if (guard->intervenes()) plan->jitFlags = PGJIT_NONE;
-  if (session::current.plans.are_shared) session::tie_to_user(plan, text, true);
-  if (verdict.needs(rules::kReplaceColumns)) session::tie_to_replacements(plan, verdict);
-  if (statement.folded_a_call && session::calls.are_privileged()) session::tie_to_privileged_call(plan);
-  session::name_verdict(plan, *guard, std::move(verdict));
-  return plan;
-}
-
-PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const bool is_none_of_ours = session::plainly_unguarded() && !session::current.plans.are_shared;
-  if (is_none_of_ours) return next_planner(query, text, options, parameters);
-  return pg::enter<plan_as_needed>(query, text, options, parameters);
-}
-
 // The planner comes here for every query, while a neighbour's changes are in force.
 void on_upper_paths(PlannerInfo* planner, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (statement.settings_level != 0) pg::enter(judge_neighbours_settings);
@@ -110,6 +63,70 @@ bool on_index_statistics(PlannerInfo* planner, Oid index, AttrNumber column, Var
   return next_statistics_hook != nullptr && next_statistics_hook(planner, index, column, found);
 }
 
+// These are installed when a backend first needs them, so that others do not pay for them.
+void watch_indexes() {
+  static bool installed = false;
+  if (std::exchange(installed, true)) return;
+  next_relation_hook = std::exchange(get_relation_info_hook, on_relation);
+  next_statistics_hook = std::exchange(get_index_stats_hook, on_index_statistics);
+}
+
+int watch_settings() {
+  static bool installed = false;
+  if (!std::exchange(installed, true)) next_paths_hook = std::exchange(create_upper_paths_hook, on_upper_paths);
+  return statement.settings_level = NewGUCNestLevel();
+}
+
+[[gnu::noinline]] PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
+  PlannedStmt* plan = pg::call([&] { return next_planner(query, text, options, parameters); });
+  if (session::current.plans.are_shared) session::tie_to_user(plan, text, false);
+  return plan;
+}
+
+[[gnu::always_inline]] inline PlannedStmt* plan_as_needed(Query* query, const char* text, int options,
+                                                          ParamListInfo parameters) {
+  const session::Guard* guard = session::active_guard();
+  if (!guard) return plan_unguarded(query, text, options, parameters);
+
+  const rules::QueryPlace place = session::place();
+  // Outside a transaction block nothing is left over from an earlier statement, and the executor hook does the rest.
+  if (place.top_level && IsTransactionBlock()) begin_statement(*guard);
+  rules::Verdict verdict = session::judge(*guard, query, place);
+  session::decide(*guard, verdict.violations);
+
+  const limits::ReadOnlyScope read_only(*guard);
+  const session::Inside inside(&verdict);
+  inside.begin_planning();
+  rewrite::TableFunctionInliner inliner(parameters);
+  if (verdict.needs(session::kBeforePlanning)) {
+    session::prepare_for_planning(*guard, query, verdict, inliner);
+    if (verdict.needs(rules::kReplaceColumns)) watch_indexes();
+  }
+  PlannedStmt* plan = nullptr;
+  session::call_with_discretion(*guard, verdict, [&] {
+    const int level = neighbour_may_follow_hints(text) ? watch_settings() : 0;
+    plan = next_planner(query, text, inliner.adjusted(options), parameters);
+    if (level != 0) AtEOXact_GUC(true, level);
+  });
+  limits::check_no_allocation_failed(*guard);
+  inliner.add_dependencies(plan);
+  session::judge_foreign_tables(*guard, plan, verdict);
+
+  // Running out of memory inside LLVM would end the session.
+  if (guard->intervenes()) plan->jitFlags = PGJIT_NONE;
+  if (session::current.plans.are_shared) session::tie_to_user(plan, text, true);
+  if (verdict.needs(rules::kReplaceColumns)) session::tie_to_replacements(plan, verdict);
+  if (statement.folded_a_call && session::calls.are_privileged()) session::tie_to_privileged_call(plan);
+  session::name_verdict(plan, *guard, std::move(verdict));
+  return plan;
+}
+
+PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  const bool is_none_of_ours = session::plainly_unguarded() && !session::current.plans.are_shared;
+  if (is_none_of_ours) return next_planner(query, text, options, parameters);
+  return pg::enter<plan_as_needed>(query, text, options, parameters);
+}
+
 }  // namespace
 
 void judge_neighbours_settings() {
@@ -128,9 +145,6 @@ void judge_neighbours_settings() {
 
 void install_planner_hook() {
   Outermost<planner_hook, next_planner, on_plan, standard_planner>::install();
-  next_paths_hook = std::exchange(create_upper_paths_hook, on_upper_paths);
-  next_relation_hook = std::exchange(get_relation_info_hook, on_relation);
-  next_statistics_hook = std::exchange(get_index_stats_hook, on_index_statistics);
 }
 
 }  // namespace copilot_guard::hooks

@@ -65,7 +65,7 @@ void before_commit() {
   if (current.guard) limits::check_transaction_may_commit(*current.guard);
 }
 
-void on_transaction_event(XactEvent event, void* /*unused*/) {
+EVERY_STATEMENT void on_transaction_event(XactEvent event, void* /*unused*/) {
   if (event == XACT_EVENT_PRE_COMMIT) {
     const bool may_have_written = transaction.writes.by_guarded_sql || TransactionIdIsValid(GetTopTransactionIdIfAny());
     if (current.guard ? may_have_written || !session::guard_is_current() : current.outer_user == InvalidOid)

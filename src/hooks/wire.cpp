@@ -71,14 +71,14 @@ void end_exchange() noexcept {
   exchange.allocation_failed = false;
 }
 
-[[gnu::noinline]] int send_row(char type, const char* body, std::size_t size) {
+[[gnu::noinline]] EVERY_STATEMENT int send_row(char type, const char* body, std::size_t size) {
   if (!limits::sent_bytes_plainly_fit(*current.guard, ActivePortal, size + kMessageHeaderBytes)) {
     pg::enter([=] { limits::count_sent_bytes(*current.guard, ActivePortal, size + kMessageHeaderBytes); });
   }
   return next_methods->putmessage(type, body, size);
 }
 
-[[gnu::noinline]] int send_other(char type, const char* body, std::size_t size) {
+[[gnu::noinline]] EVERY_STATEMENT int send_other(char type, const char* body, std::size_t size) {
   if (type == kReadyForQuery) {
     end_exchange();
   } else if (type == kNotice) {

@@ -128,7 +128,7 @@ void reserve_rate_tables() {
   pg::reserve_shared_memory("copilot_guard rates", sizeof(RateTables), attach);
 }
 
-void charge_query(const session::Guard& guard, rules::QueryKind kind, Instant now) {
+EVERY_STATEMENT void charge_query(const session::Guard& guard, rules::QueryKind kind, Instant now) {
   if (kind == rules::QueryKind::bookkeeping) return;
   const bool catalog = kind == rules::QueryKind::catalog;
 

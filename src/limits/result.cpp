@@ -113,7 +113,7 @@ CountingReceiver::CountingReceiver(DestReceiver* next, const session::Guard& gua
                     (ledger.kind == QueryKind::data || ledger.kind == QueryKind::computed)),
       only_counts_(!charges_rows_ && guard.canaries->empty()) {}
 
-bool CountingReceiver::receive(TupleTableSlot* row, DestReceiver* receiver) {
+EVERY_STATEMENT bool CountingReceiver::receive(TupleTableSlot* row, DestReceiver* receiver) {
   auto* self = static_cast<CountingReceiver*>(receiver);
   note_failed_allocation();
   if (!self->only_counts_ || self->ledger_.rows >= self->cap_)

@@ -20,7 +20,7 @@ std::int64_t runtime_used(TimestampTz message, Instant now);
 // Whether the limit has been passed since this was last asked.
 inline bool take_runtime_expiry() {
   std::atomic<bool>& expired = session::current.deadline.expired;
-  return expired && expired.exchange(false);
+  return expired.load(std::memory_order_relaxed) && expired.exchange(false);
 }
 
 rules::Violation timeout_violation(const policy::Policy& policy);

@@ -11,6 +11,9 @@
 
 #include "pg/server.hpp"
 
+// For a function that every statement passes. It must have no array on its stack, as its frame goes unchecked.
+#define EVERY_STATEMENT __attribute__((no_stack_protector))
+
 namespace copilot_guard::pg {
 
 // A server error on its way to pg::enter. The error itself stays on the server's error stack, whole, so carrying it
@@ -86,7 +89,7 @@ template <typename Body>
 
 // The same for a function and its arguments, which need no closure. A hook can jump to it.
 template <auto function, typename... Arguments>
-[[gnu::noinline]] auto enter(Arguments... arguments) {
+[[gnu::noinline]] EVERY_STATEMENT auto enter(Arguments... arguments) {
   const internal::Failure* failure = nullptr;
   try {
     return function(arguments...);

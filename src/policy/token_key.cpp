@@ -98,7 +98,7 @@ void load_token_key() {
     if (is_absent(kMarkerFile)) {
       if (is_absent(kKeyFile) && !inherits_its_key()) make_key();
       // If this fails, the next start tries again.
-      write_durably(kMarkerFile, std::string("While this file exists, no new ") + kKeyFile + " is made.");
+      write_durably(kMarkerFile, std::string("While this file exists, no new ").append(kKeyFile).append(" is made."));
     }
     loaded_key = read_key();
   } catch (const pg::Error& error) {

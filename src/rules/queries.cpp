@@ -217,8 +217,8 @@ class Judge {
 
 }  // namespace
 
-Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage, QueryPlace place,
-                    const std::string& role) {
+EVERY_STATEMENT Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage,
+                                    QueryPlace place, const std::string& role) {
   Verdict verdict;
   Judge(facts, query, place, verdict).judge(usage, role);
   return verdict;

@@ -53,7 +53,7 @@ void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, 
 
 }  // namespace
 
-Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace place) {
+EVERY_STATEMENT Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace place) {
   analysis::Facts facts(guard.knowledge);
   // Out of the session's hands meanwhile, since reading a catalog can lead back here.
   std::unique_ptr<analysis::Usage> usage = std::move(current.spare_usage);

@@ -15,7 +15,7 @@ ALTER TABLE "Odd Name" DROP gone;
 INSERT INTO "Odd Name" VALUES (E'two\\nlines');
 CREATE TABLE bare ();
 INSERT INTO bare DEFAULT VALUES;
-CREATE TABLE tripwires AS SELECT 'Plover-' || 4471 AS line;
+CREATE TABLE decoys AS SELECT 'Plover-' || 4471 AS line;
 CREATE VIEW numeric_ssns AS SELECT id FROM patients WHERE ssn::int > 0;
 """
 
@@ -85,12 +85,12 @@ def test_it_uses_the_budgets(clinic, policy, second, expected):
 
 
 def test_it_is_searched_for_canaries(clinic, guarded):
-    clinic.sql("SELECT copilot_guard.add_canary(line) FROM tripwires")
+    clinic.sql("SELECT copilot_guard.add_canary(line) FROM decoys")
     try:
         for options in ("", "(FORMAT binary)"):
-            assert copied(guarded, f"COPY tripwires TO STDOUT {options}") == "canary"
+            assert copied(guarded, f"COPY decoys TO STDOUT {options}") == "canary"
     finally:
-        clinic.sql("SELECT copilot_guard.remove_canary(line) FROM tripwires")
+        clinic.sql("SELECT copilot_guard.remove_canary(line) FROM decoys")
 
 
 def test_it_sets_no_pin(clinic):
