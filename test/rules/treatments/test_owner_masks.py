@@ -81,6 +81,19 @@ def test_a_bad_policy_is_rejected_and_the_old_one_holds(bank, policy):
         assert outcome(guarded, "SELECT email FROM leads") == REFUSED
 
 
+@pytest.mark.parametrize("change", ["DROP FUNCTION {}", "ALTER FUNCTION {} VOLATILE",
+                                    "ALTER FUNCTION {} RENAME TO gone",
+                                    "SECURITY LABEL FOR copilot_guard ON FUNCTION {} IS 'denied'"])
+def test_a_mask_that_no_longer_resolves_is_not_run(bank, masked, table, change):
+    helper = function(bank, "RETURN right($1, 4)")
+    mask(bank, table, f"{helper}(VALUE)")
+    masked.execute(f"PREPARE look AS SELECT secret FROM {table}")
+    assert value(masked, "EXECUTE look") == "test"
+    bank.sql(change.format(helper))
+    for sql in ("EXECUTE look", f"SELECT secret FROM {table}"):
+        assert ("denied" in change and outcome(masked, sql) == "function_not_allowed") or value(masked, sql) == HIDDEN
+
+
 def test_the_roles_search_path_does_not_steer_a_mask(bank, masked, table):
     bank.sql("CREATE SCHEMA decoy")
     bank.sql("CREATE FUNCTION decoy.right(text, int) RETURNS text IMMUTABLE LANGUAGE sql RETURN $1")

@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from rules.clinic import notices_of, outcome, value
+from rules.clinic import OK, notices_of, outcome, value
 from rules.treatments.bank import HIDDEN, REFUSED, is_token
 
 FIRST_CLIENT = "SELECT * FROM clients WHERE id = 1"
@@ -15,6 +15,11 @@ def test_a_star_shows_each_treatment(bank, analyst, masked, binary):
     assert masked.execute(FIRST_CLIENT, binary=binary).fetchall() == [(
         1, "city 1", bank.token(analyst, column="name", kind="person"), bank.token(analyst), HIDDEN, None,
         datetime.date(1980, 1, 1), {"tier": 1})]
+
+
+def test_a_replacement_has_no_length(masked):
+    columns = masked.execute("SELECT email, note FROM clients").description
+    assert [(column.type_code, column.display_size) for column in columns] == [(1043, None)] * 2
 
 
 def test_null_stays_null_under_a_pseudonym_but_not_when_hidden(bank, masked):
@@ -137,3 +142,11 @@ def test_a_prepared_statement_follows_the_role(bank, analyst):
             with app.transaction():
                 app.execute(f"SET LOCAL ROLE {role}")
                 assert value(app, "EXECUTE first") == expected
+
+
+def test_the_app_reads_no_token_from_a_cursor_that_the_role_left(bank, analyst):
+    with bank.connect("app") as app:
+        with app.transaction():
+            app.execute(f"SET LOCAL ROLE {analyst}")
+            app.execute("DECLARE left_open CURSOR WITH HOLD FOR SELECT email FROM leads")
+        assert outcome(app, "FETCH 1 FROM left_open") != OK
