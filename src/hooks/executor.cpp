@@ -92,7 +92,9 @@ void check_token_parameters(const Guard& guard, const rules::Replacements& repla
 [[gnu::noinline]] void announce_replacements(const Guard& guard, const rules::Replacements& replacements,
                                              TupleDesc result) {
   if (!guard.intervenes()) return;
-  for (const AttrNumber output : replacements.outputs) {
+  // EXECUTE has described its result already, and requires its own hidden portal to agree.
+  const bool is_described = !ActivePortal->visible && ActivePortal->name[0] != '\0';
+  for (const AttrNumber output : is_described ? std::vector<AttrNumber>{} : replacements.outputs) {
     Form_pg_attribute column = TupleDescAttr(result, output - 1);
     column->atttypid = pg::base_type_of(column->atttypid);
     column->atttypmod = -1;

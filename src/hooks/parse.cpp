@@ -89,6 +89,8 @@ void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
   if (!session::guard_is_current() || (current.guard && !is_lone_select(state, query)))
     pg::enter<judge_parsed>(state, query);
   if (next_hook != nullptr) next_hook(state, query, jumble);
+  // Other roles pay only at utility statements, which includes any that they prepare before they take a guarded role.
+  if (!current.guard && query->commandType != CMD_UTILITY) return;
   if (ActivePortal == nullptr && state->p_sourcetext == debug_query_string && !move_hooks_in_front() && current.guard) {
     ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("copilot_guard: another extension keeps putting its hooks in front of the guard's"));
