@@ -7,10 +7,8 @@ CLI_PROGRAM := $(BUILD)/copilot-guard
 CLI_FOLDER := $(call folder_for,$(CLI_OPTIMIZE))/command
 CLI_MAIN := $(CLI_FOLDER)/src/cli/main.o
 CLI_SOURCES := $(filter-out src/cli/main.cpp,$(call sources_in,src/cli))
-# The sources use the same heavy templates, so as one unit they compile in a third of the time. CLI_UNITY=no compiles
-# each alone, which is quicker after an edit.
-CLI_UNITY ?= yes
-CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(CLI_UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
+# The sources use the same heavy templates, so as one unit they compile in a third of the time.
+CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
 CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
 CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 

@@ -7,6 +7,8 @@ CLI_OPTIMIZE := $(or $(OPTIMIZE),-O1)
 COLD_SOURCES := $(if $(OPTIMIZE),,src/api/check_query.cpp src/api/text.cpp src/events/event.cpp \
     src/events/store/files.cpp src/events/store/worker.cpp src/policy/policy.cpp src/text/grounding.cpp)
 OPTIMIZE ?= -O2 -g1
+# UNITY=no compiles each file alone, which is quicker after an edit to one.
+UNITY ?= yes
 # For the sources that include the server's headers, which each server version compiles again.
 SERVER_OPTIMIZE ?= $(OPTIMIZE)
 

@@ -3,7 +3,11 @@
 PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 SERVER_FOLDER := $(call folder_for,$(SERVER_OPTIMIZE))/pg$(PG_RELEASE)
 SERVER_SOURCES := $(filter-out src/cli/% $(PLAIN_SOURCES),$(call sources_in,src))
-LIBRARY_OBJECTS := $(PLAIN_OBJECTS) $(SERVER_SOURCES:%.cpp=$(SERVER_FOLDER)/%.o)
+# Each folder is one unit, which compiles in a third of the time and lets its functions be inlined into each other.
+UNITED_SOURCES := $(if $(filter yes,$(UNITY)),$(filter-out $(COLD_SOURCES),$(SERVER_SOURCES)))
+UNITS := $(sort $(foreach source,$(UNITED_SOURCES),$(BUILD)/units/$(word 2,$(subst /, ,$(source))).cpp))
+LIBRARY_OBJECTS := $(PLAIN_OBJECTS) \
+    $(patsubst %.cpp,$(SERVER_FOLDER)/%.o,$(UNITS) $(filter-out $(UNITED_SOURCES),$(SERVER_SOURCES)))
 # Of a template that several objects hold, the linker keeps the first copy.
 COLD_OBJECTS := $(filter $(addprefix %/,$(COLD_SOURCES:.cpp=.o)),$(LIBRARY_OBJECTS))
 LIBRARY_OBJECTS := $(filter-out $(COLD_OBJECTS),$(LIBRARY_OBJECTS)) $(COLD_OBJECTS)
@@ -28,6 +32,10 @@ AR = ar
 SERVER_CXXFLAGS = -Wno-register -isystem $(includedir_server) -idirafter src/pg/shims -idirafter $(includedir)
 
 $(eval $(call object_rule,$(SERVER_FOLDER),$(SERVER_OPTIMIZE) $(SERVER_CXXFLAGS),mk/precompiled.hpp src/pg/server.hpp))
+
+$(UNITS:=.members): MEMBERS = $(filter src/$(basename $(basename $(@F)))/%,$(UNITED_SOURCES))
+$(UNITS): %: %.members
+	@xargs printf '#include "%s"\n' < $< > $@
 
 # PGXS would link every build to one file at the top, so two could not be installed side by side.
 $(LIBRARY).members: MEMBERS = $(LIBRARY_OBJECTS)

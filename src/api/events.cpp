@@ -75,9 +75,6 @@ events::Ends known_ends() {
 }
 
 }  // namespace
-}  // namespace copilot_guard::api
-
-using namespace copilot_guard;
 
 COPILOT_GUARD_FUNCTION(copilot_guard_read_events) {
   api::read_events(fcinfo);
@@ -97,3 +94,5 @@ COPILOT_GUARD_FUNCTION(copilot_guard_event_store_status) {
       fcinfo, {pid != 0 ? pg::Field(Int32GetDatum(pid)) : std::nullopt, pg::bigint_field(shared.queue.used_bytes()),
                pg::bigint_field(shared.lost), pg::utf8_field(pg::to_utf8(shared.bulletin.problem()))});
 }
+
+}  // namespace copilot_guard::api

@@ -60,9 +60,6 @@ Identity identify(const ObjectAddress& object) {
 }
 
 }  // namespace
-}  // namespace copilot_guard::api
-
-using namespace copilot_guard;
 
 COPILOT_GUARD_FUNCTION(copilot_guard_read_policy) {
   return pg::single_row(fcinfo, api::read_policy(pg::to_utf8(pg::text_of(PG_GETARG_DATUM(0)))));
@@ -80,3 +77,5 @@ COPILOT_GUARD_FUNCTION(copilot_guard_identify) {
   if (identity.name == nullptr) PG_RETURN_NULL();
   return pg::single_row(fcinfo, {pg::text_datum(identity.type), pg::text_datum(identity.name)});
 }
+
+}  // namespace copilot_guard::api

@@ -25,7 +25,7 @@ using session::current;
 // Leaves room within 1 KiB for the labels that a client puts around the fields.
 constexpr std::size_t kErrorBytes = 960;
 
-emit_log_hook_type next_hook;
+emit_log_hook_type next_log_hook;
 
 bool is_our_own(const ErrorData* error) {
   return error->message != nullptr && std::string_view(error->message).starts_with(text::kMessagePrefix);
@@ -153,13 +153,13 @@ void edit(const session::Guard& guard, ErrorData* error) {
   if (!is_our_own(error) && !current.quieter_log_level && !IsParallelWorker()) log_without_values(guard, error);
 }
 
-void on_message(ErrorData* error) {
+void on_log_message(ErrorData* error) {
   if (current.guard) {
     edit(*current.guard, error);
   } else if (current.lapsed_guard && IsAbortedTransactionBlockState()) {
     edit(*current.lapsed_guard, error);
   }
-  if (next_hook != nullptr && (error->output_to_server || error->elevel >= ERROR)) next_hook(error);
+  if (next_log_hook != nullptr && (error->output_to_server || error->elevel >= ERROR)) next_log_hook(error);
 }
 
 }  // namespace
@@ -175,7 +175,7 @@ void keep_errors_visible() {
 }
 
 void install_error_hook() {
-  Outermost<emit_log_hook, next_hook, on_message>::install();
+  Outermost<emit_log_hook, next_log_hook, on_log_message>::install();
 }
 
 }  // namespace copilot_guard::hooks

@@ -12,7 +12,7 @@ extern "C" {
 namespace copilot_guard::hooks {
 namespace {
 
-ClientAuthentication_hook_type previous_hook;
+ClientAuthentication_hook_type previous_login_hook;
 
 void judge_replication_login(const Port* port) {
   const Oid role = pg::call([&] { return get_role_oid(port->user_name, true); });
@@ -23,14 +23,14 @@ void judge_replication_login(const Port* port) {
 }
 
 void on_authentication(Port* port, int status) {
-  if (previous_hook != nullptr) previous_hook(port, status);
+  if (previous_login_hook != nullptr) previous_login_hook(port, status);
   if (status == STATUS_OK && am_walsender) pg::enter([&] { judge_replication_login(port); });
 }
 
 }  // namespace
 
 void install_login_hook() {
-  previous_hook = std::exchange(ClientAuthentication_hook, on_authentication);
+  previous_login_hook = std::exchange(ClientAuthentication_hook, on_authentication);
 }
 
 }  // namespace copilot_guard::hooks

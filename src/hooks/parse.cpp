@@ -24,7 +24,7 @@ using session::current;
 using session::decide;
 using session::Guard;
 
-post_parse_analyze_hook_type next_hook;
+post_parse_analyze_hook_type next_parse_hook;
 shmem_startup_hook_type next_startup_hook;
 
 [[gnu::noinline]] void judge_statements_of_string(const Guard& guard, const Query* query, const char* text) {
@@ -88,7 +88,7 @@ void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
   session::notice_changes();
   if (!session::guard_is_current() || (current.guard && !is_lone_select(state, query)))
     pg::enter<judge_parsed>(state, query);
-  if (next_hook != nullptr) next_hook(state, query, jumble);
+  if (next_parse_hook != nullptr) next_parse_hook(state, query, jumble);
   // Other roles pay only at utility statements, which includes any that they prepare before they take a guarded role.
   if (!current.guard && query->commandType != CMD_UTILITY) return;
   if (ActivePortal == nullptr && state->p_sourcetext == debug_query_string && !move_hooks_in_front() && current.guard) {
@@ -106,7 +106,7 @@ void after_preloading() {
 }  // namespace
 
 void install_parse_hook() {
-  Outermost<post_parse_analyze_hook, next_hook, after_parse>::install();
+  Outermost<post_parse_analyze_hook, next_parse_hook, after_parse>::install();
   next_startup_hook = std::exchange(shmem_startup_hook, after_preloading);
 }
 

@@ -36,7 +36,7 @@ using session::current;
 using session::Guard;
 using session::transaction;
 
-ProcessUtility_hook_type next_hook;
+ProcessUtility_hook_type next_utility;
 
 struct Utility {
   PlannedStmt* planned;
@@ -49,7 +49,7 @@ struct Utility {
   QueryCompletion* completion;
 
   void pass_on() const {
-    next_hook(planned, text, read_only_tree, context, parameters, environment, destination, completion);
+    next_utility(planned, text, read_only_tree, context, parameters, environment, destination, completion);
   }
   void run() const {
     pg::call([this] { pass_on(); });
@@ -279,7 +279,7 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree, Pro
 }  // namespace
 
 void install_utility_hook() {
-  Outermost<ProcessUtility_hook, next_hook, on_utility, standard_ProcessUtility>::install();
+  Outermost<ProcessUtility_hook, next_utility, on_utility, standard_ProcessUtility>::install();
 }
 
 }  // namespace copilot_guard::hooks
