@@ -1,6 +1,10 @@
 // Tokens for a guarded role's plans, and for the app.
 #include "policy/tokens.hpp"
 
+#include <algorithm>
+#include <array>
+#include <optional>
+
 #include "pg/datum.hpp"
 #include "pg/encoding.hpp"
 #include "session/decide.hpp"
@@ -21,7 +25,7 @@ struct Remembered {
 };
 
 // This runs for every row, so the server is called only for a value that is compressed or stored apart.
-std::string_view text_argument(FunctionCallInfo fcinfo, int number) {
+[[gnu::always_inline]] inline std::string_view bytes_of_argument(FunctionCallInfo fcinfo, int number) {
   auto* value = reinterpret_cast<varlena*>(PG_GETARG_POINTER(number));
   if (VARATT_IS_COMPRESSED(value) || VARATT_IS_EXTERNAL(value)) {
     value = pg::call([&] { return pg_detoast_datum_packed(value); });
@@ -44,9 +48,26 @@ std::string_view text_argument(FunctionCallInfo fcinfo, int number) {
   return remembered;
 }
 
+// A join makes the same token again for each side when it checks a match.
+void write_token(const Tokens& tokens, std::string_view value, char* out) {
+  static struct {
+    std::optional<Tokens> tokens;
+    std::size_t length = 0;
+    std::array<char, 128> value{};
+    std::array<char, Tokens::kLength> token{};
+  } last;
+  if (value.size() > last.value.size()) return tokens.write(value, out);
+  if (value != std::string_view(last.value.data(), last.length) || last.tokens != tokens) {
+    last.tokens = tokens;
+    last.length = value.copy(last.value.data(), value.size());
+    tokens.write(value, last.token.data());
+  }
+  std::ranges::copy(last.token, out);
+}
+
 // Of the arguments (value, class).
 Datum token_for(FunctionCallInfo fcinfo, Oid role) {
-  const std::string_view class_name = text_argument(fcinfo, 1);
+  const std::string_view class_name = bytes_of_argument(fcinfo, 1);
   const auto* last = static_cast<const Remembered*>(fcinfo->flinfo->fn_extra);
   if (last == nullptr || last->role != role || last->class_name() != class_name) {
     last = remember(fcinfo->flinfo, role, class_name);
@@ -56,7 +77,7 @@ Datum token_for(FunctionCallInfo fcinfo, Oid role) {
   auto* token = static_cast<varlena*>(palloc_extended(kSize, MCXT_ALLOC_NO_OOM));
   if (token == nullptr) throw std::bad_alloc();
   SET_VARSIZE(token, kSize);
-  last->tokens.write(text_argument(fcinfo, 0), VARDATA(token));
+  write_token(last->tokens, bytes_of_argument(fcinfo, 0), VARDATA(token));
   return PointerGetDatum(token);
 }
 

@@ -22,7 +22,9 @@ static_assert(kPrefix.size() + kHashLength + kCheckLength == Tokens::kLength);
 static_assert(std::is_trivially_copyable_v<Tokens>);
 
 // A character from each byte.
-void spell(const unsigned char* digest, std::size_t length, char* out) {
+template <std::size_t length>
+void spell(const unsigned char* digest, char* out) {
+#pragma GCC unroll 16
   for (std::size_t i = 0; i < length; ++i) out[i] = kAlphabet[digest[i] % 32];
 }
 
@@ -45,7 +47,7 @@ void Tokens::write(std::string_view value, char* out) const noexcept {
   crypto_shorthash_siphashx24(digest.data(), bytes(value), value.size(), keys_.data());
   std::memcpy(out, kPrefix.data(), kPrefix.size());
   char* hash = out + kPrefix.size();
-  spell(digest.data(), kHashLength, hash);
+  spell<kHashLength>(digest.data(), hash);
   write_check(hash, hash + kHashLength);
 }
 
@@ -61,7 +63,7 @@ void Tokens::write_check(const char* hash, char* out) const noexcept {
   std::array<unsigned char, crypto_shorthash_siphash24_BYTES> digest;
   crypto_shorthash_siphash24(digest.data(), bytes({hash, kHashLength}), kHashLength,
                              keys_.data() + crypto_shorthash_siphashx24_KEYBYTES);
-  spell(digest.data(), kCheckLength, out);
+  spell<kCheckLength>(digest.data(), out);
 }
 
 }  // namespace copilot_guard::policy

@@ -18,6 +18,7 @@ class Tokens {
   // Writes kLength characters, with no terminator.
   void write(std::string_view value, char* out) const noexcept;
   bool is_valid(std::string_view token) const noexcept;
+  bool operator==(const Tokens&) const = default;
 
  private:
   void write_check(const char* hash, char* out) const noexcept;
