@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=8, help="for each ratio")
     options = parser.parse_args()
 
-    limits = json.loads(POLICY) | {"max_rows": options.rows, "notice_estimated_rows": None}
+    limits = json.loads(POLICY) | {"max_rows": options.rows, "notice_estimated_rows": None, "rows_per_hour": None}
     schema, rows = shop(options.rows), []
     with server("copilot_guard", **SETTINGS) as cluster:
         database = Databases(cluster).holding(schema)

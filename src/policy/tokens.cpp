@@ -2,11 +2,17 @@
 
 #include <sodium.h>
 
+#include <bit>
 #include <cstring>
 #include <string>
 #include <type_traits>
 
+#include "pg/server.hpp"
 #include "policy/token_key.hpp"
+
+extern "C" {
+#include "common/hashfn.h"
+}
 
 namespace copilot_guard::policy {
 namespace {
@@ -35,7 +41,7 @@ const unsigned char* bytes(std::string_view text) {
 }  // namespace
 
 Tokens::Tokens(std::string_view role_name, std::string_view class_name) {
-  static_assert(sizeof keys_ == crypto_shorthash_siphashx24_KEYBYTES + crypto_shorthash_siphash24_KEYBYTES);
+  static_assert(sizeof keys_ >= crypto_shorthash_siphashx24_KEYBYTES + sizeof(std::uint64_t));
   const TokenKey& key = token_key();
   // No name holds a zero byte, so no two pairs give the same text.
   const std::string scope = std::string(role_name) + '\0' + std::string(class_name);
@@ -56,13 +62,16 @@ bool Tokens::is_valid(std::string_view token) const noexcept {
   const char* hash = token.data() + kPrefix.size();
   std::array<char, kCheckLength> expected;
   write_check(hash, expected.data());
-  return sodium_memcmp(expected.data(), hash + kHashLength, kCheckLength) == 0;
+  return std::memcmp(expected.data(), hash + kHashLength, kCheckLength) == 0;
 }
 
+// The check only catches mistakes: a forged one finds no rows. So it takes the server's quickest hash, which stays the
+// same from version to version, under a seed that tells nothing about the other key.
 void Tokens::write_check(const char* hash, char* out) const noexcept {
-  std::array<unsigned char, crypto_shorthash_siphash24_BYTES> digest;
-  crypto_shorthash_siphash24(digest.data(), bytes({hash, kHashLength}), kHashLength,
-                             keys_.data() + crypto_shorthash_siphashx24_KEYBYTES);
+  std::uint64_t seed = 0;
+  std::memcpy(&seed, keys_.data() + crypto_shorthash_siphashx24_KEYBYTES, sizeof seed);
+  const auto digest =
+      std::bit_cast<std::array<unsigned char, 8>>(hash_bytes_extended(bytes({hash, kHashLength}), kHashLength, seed));
   spell<kCheckLength>(digest.data(), out);
 }
 
