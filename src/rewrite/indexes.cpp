@@ -7,9 +7,11 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_statistic.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 }
 
 namespace copilot_guard::rewrite {
@@ -66,9 +68,9 @@ void offer_statistics_of_tokens(analysis::Facts& facts, Oid table, RelOptInfo* p
 
 // Tokens have the column's shares of nulls and distinct values, and nothing else of its statistics.
 bool find_statistics_of_tokens(PlannerInfo* planner, Oid index, VariableStatData* tokens) {
-  if (tokens->var == nullptr || tokens->rel == nullptr || tokens->rel->relid == 0 ||
-      planner->simple_rte_array[tokens->rel->relid]->relid != index)
-    return false;
+  // For a real index, `tokens` may not have been filled in at all.
+  const char kind = get_rel_relkind(index);
+  if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX || kind == '\0') return false;
   VariableStatData column;
   examine_variable(planner, static_cast<Node*>(linitial(pull_var_clause(tokens->var, 0))), 0, &column);
   tokens->isunique = column.isunique;
