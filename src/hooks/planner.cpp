@@ -15,6 +15,7 @@
 
 extern "C" {
 #include "jit/jit.h"
+#include "optimizer/cost.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
@@ -40,6 +41,15 @@ bool neighbour_may_follow_hints(const char* text) {
 void on_upper_paths(PlannerInfo* planner, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (statement.settings_level != 0) pg::enter(judge_neighbours_settings);
   if (next_paths_hook != nullptr) next_paths_hook(planner, stage, input, output, extra);
+}
+
+// For any hint at all, pg_hint_plan sets the numbers of parallel plans to what they are, or takes the workers away.
+bool changes_nothing(const config_generic* setting) {
+  const config_var_val& before = setting->stack->prior.val;
+  if (setting->vartype == PGC_REAL) return *reinterpret_cast<const config_real*>(setting)->variable == before.realval;
+  if (setting->vartype != PGC_INT) return false;
+  const int* now = reinterpret_cast<const config_int*>(setting)->variable;
+  return *now == before.intval || (now == &max_parallel_workers_per_gather && *now == 0);
 }
 
 bool plans_replacements() {
@@ -135,7 +145,7 @@ void judge_neighbours_settings() {
   const pg::ScratchMemory scratch;
   rules::Violations violations;
   for (const config_generic* setting : pg::all_settings()) {
-    if (setting->stack == nullptr || setting->stack->nest_level < level) continue;
+    if (setting->stack == nullptr || setting->stack->nest_level < level || changes_nothing(setting)) continue;
     auto violation = rules::judge_setting_change(guard->policy(), policy::ascii_lower(setting->name), false);
     if (violation && !analysis::built_in::is_planner_setting(violation->object))
       violations.push_back(std::move(*violation));

@@ -110,6 +110,7 @@ def test_copy_out_is_judged_and_counted(model, source, rule):
     "/*+ Set(app.tenant 2) */ SELECT ('total ' || total()::text)::int",  # planning fails, and would quote the total
     "EXPLAIN /*+ Set(app.tenant 2) */ SELECT column2 FROM invoices",
     "/*+ Set(work_mem 2GB) */ SELECT count(*) FROM orders",
+    "/*+ Set(max_parallel_workers_per_gather 64) */ SELECT count(*) FROM orders",
 ])
 def test_a_hint_cannot_change_what_set_could_not(model, query):
     assert refusing_rule(model, query) == "setting_not_allowed"
@@ -124,4 +125,6 @@ def test_a_hint_may_change_what_set_could(model):
     query = "SELECT name FROM customers WHERE id = 7"
     assert "Seq Scan" in str(model.execute("EXPLAIN " + query).fetchall())
     assert "Seq Scan" not in str(model.execute("EXPLAIN /*+ Set(enable_seqscan off) */ " + query).fetchall())
+    assert model.execute(f"/*+ Set(max_parallel_workers_per_gather 0) */ {query}").fetchall()
+    assert model.execute(f"/*+ Set(parallel_setup_cost 1000) */ {query}").fetchall()
     assert model.execute("/*+ Set(timezone UTC) */ SELECT column2 FROM invoices").fetchall() == [(100,)]
