@@ -90,8 +90,10 @@ void check_token_parameters(const Guard& guard, const rules::Replacements& repla
 
 // A driver may cut a value to the length that it is told.
 [[gnu::noinline]] void announce_replacements(const Guard& guard, const rules::Replacements& replacements,
-                                             TupleDesc result) {
+                                             TupleDesc& result) {
   if (!guard.intervenes()) return;
+  // The plan's own nodes share the original.
+  result = pg::call([&] { return CreateTupleDescCopy(result); });
   // EXECUTE has described its result already, and requires its own hidden portal to agree.
   const bool is_described = !ActivePortal->visible && ActivePortal->name[0] != '\0';
   for (const AttrNumber output : is_described ? std::vector<AttrNumber>{} : replacements.outputs) {

@@ -18,7 +18,7 @@ def test_replacements_are_safe_and_right(capsys):
     with capsys.disabled():
         print(f"\nTwo worlds, with treatments:\n{report}")
 
-    assert len(report.faults) == 0
+    assert len(report.faults) == 0, str(report)
     assert report.counts["right"] > report.counts["statements"] / 2
     for verdict in ("allowed: in the same order", "allowed: in parallel", "refused: restricted_column",
                     *(f"right: {feature}" for feature in COVERED)):
