@@ -32,7 +32,7 @@ def test_no_include_points_the_wrong_way():
 
 
 def test_a_wrong_include_would_be_found():
-    assert wrong_includes("policy", '#include "rules/violation.hpp"\n#include "pg/nodes.hpp"') == ["rules/violation.hpp"]
+    assert wrong_includes("policy", '#include "rules/cost.hpp"\n#include "pg/nodes.hpp"') == ["rules/cost.hpp"]
     assert wrong_includes("rules", '#include "../session/state.hpp"') == ["../session/state.hpp"]
     assert wrong_includes("cli", '#include "pg/server.hpp"\n#include "text/rules.hpp"') == ["pg/server.hpp"]
 

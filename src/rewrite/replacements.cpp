@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "pg/datum.hpp"
 #include "pg/nodes.hpp"
@@ -114,7 +115,7 @@ void pass_system_columns(Query* level, int number, RangeTblEntry* entry) {
   const List* columns = pg::call([&] { return pull_vars_of_level(reinterpret_cast<Node*>(level), 0); });
   std::map<AttrNumber, AttrNumber> moved;
   for (auto* column : pg::each<Var>(columns)) {
-    if (static_cast<int>(column->varno) != number || column->varattno > 0) continue;
+    if (std::cmp_not_equal(column->varno, number) || column->varattno > 0) continue;
     if (column->varattno == 0) {
       throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED,
                       "copilot_guard: a whole row with replaced columns cannot be used together with a system column; "
@@ -143,7 +144,7 @@ void replace_in_entry(analysis::Facts& facts, Query* level, int number, const ru
   const auto is_named = [&](int column) { return whole_row || bms_is_member(bit_of(column), named); };
   const auto is_used = [&](AttrNumber column) { return used != nullptr && used->has(relation, column); };
   bool names_restricted = false;
-  for (AttrNumber column = 1; column <= std::ssize(replacements); ++column) {
+  for (int column = 1; column <= std::ssize(replacements); ++column) {
     names_restricted = names_restricted || (replacements[column - 1].treatment != Treatment::open && is_named(column));
   }
   if (!names_restricted) return;

@@ -114,6 +114,7 @@ std::string message_for(const std::vector<Misuse>& misuses, bool may_replace) {
 
 std::string notice_of(const Replacements& replacements) {
   std::vector<std::string> names;
+  names.reserve(replacements.columns.size());
   for (const Replacements::Column& column : replacements.columns)
     names.push_back(column.name + " (" + name_of(column.treatment) + ")");
   std::string notice(text::kMessagePrefix);
