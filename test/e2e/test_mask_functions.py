@@ -42,9 +42,9 @@ RESULTS = {
 
 @pytest.fixture(scope="module")
 def model(cluster, database):
-    cluster.sql("""
+    cluster.sql(f"""
         CREATE ROLE mask_caller LOGIN; SELECT copilot_guard.guard_role('mask_caller');
-        CREATE COLLATION ignoring_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE COLLATION ignoring_case {cluster.case_blind_collation()};
         CREATE TABLE samples (t text, d date, s timestamp, z timestamptz, n integer);
         GRANT SELECT ON samples TO mask_caller
     """, database=database)

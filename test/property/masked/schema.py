@@ -59,7 +59,6 @@ RELATIONS = [
 
 TABLES = """
 CREATE EXTENSION citext;
-CREATE COLLATION folding (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE DOMAIN address AS varchar(12) CHECK (VALUE !~ '^p_');
 CREATE DOMAIN short_note AS varchar(10);
 CREATE TABLE customers (id int PRIMARY KEY, city text, email text, referrer text, name char(10), note text,

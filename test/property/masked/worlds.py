@@ -149,6 +149,7 @@ def random_trial(dice, role, guesses):
 @contextlib.contextmanager
 def world(cluster, name, role, planner, secrets, rows):
     with cluster.connect(database=name) as admin:
+        admin.execute(f"CREATE COLLATION folding {cluster.case_blind_collation()}")
         admin.execute(";\n".join([TABLES, rows, DERIVED]))
         admin.execute("VACUUM ANALYZE customers, signups, letters, payments, people, staff, cards, kept")
     with Client(cluster, role, name, planner) as model, Client(cluster, "twin", name, planner) as twin:
