@@ -92,9 +92,12 @@ class Cluster:
             cursor = connection.execute(query, parameters)
             return cursor.fetchall() if cursor.description else None
 
+    def has_icu(self):
+        return bool(self.sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"))
+
     def case_blind_collation(self):
         """What follows CREATE COLLATION name. A server without ICU has no such collation, and gets a plain one."""
-        if self.sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+        if self.has_icu():
             return "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         return 'FROM "C"'
 

@@ -150,7 +150,9 @@ def random_trial(dice, role, guesses):
 def world(cluster, name, role, planner, secrets, rows):
     with cluster.connect(database=name) as admin:
         admin.execute(f"CREATE COLLATION folding {cluster.case_blind_collation()}")
-        admin.execute(";\n".join([TABLES, rows, DERIVED]))
+        # The generator counts on that column's equality being blind to case, so that it gets no tokens.
+        tables = TABLES if cluster.has_icu() else TABLES.replace("text COLLATE folding", "citext")
+        admin.execute(";\n".join([tables, rows, DERIVED]))
         admin.execute("VACUUM ANALYZE customers, signups, letters, payments, people, staff, cards, kept")
     with Client(cluster, role, name, planner) as model, Client(cluster, "twin", name, planner) as twin:
         yield World(secrets, model, twin)
