@@ -7,6 +7,7 @@
 #include "pg/catalog.hpp"
 #include "pg/settings.hpp"
 #include "rewrite/indexes.hpp"
+#include "rewrite/replacements.hpp"
 #include "rules/settings.hpp"
 #include "session/decide.hpp"
 #include "session/discretion.hpp"
@@ -110,7 +111,10 @@ int watch_settings() {
   rewrite::TableFunctionInliner inliner(parameters);
   if (verdict.needs(session::kBeforePlanning)) {
     session::prepare_for_planning(*guard, query, verdict, inliner);
-    if (verdict.needs(rules::kReplaceColumns)) watch_indexes();
+    if (verdict.needs(rules::kReplaceColumns)) {
+      watch_indexes();
+      if (rewrite::must_not_be_parallel(query)) options &= ~CURSOR_OPT_PARALLEL_OK;
+    }
   }
   PlannedStmt* plan = nullptr;
   session::call_with_discretion(*guard, verdict, [&] {

@@ -183,6 +183,16 @@ Expr* token_of(Var* column, const Replacement& replacement) {
   });
 }
 
+bool must_not_be_parallel(Query* replaced) {
+  bool gathers_array = false;
+  pg::walk_tree(replaced, [&](Node* node, bool) {
+    const auto* aggregate = NODE_AS(Aggref, node);
+    gathers_array = gathers_array || (aggregate != nullptr && aggregate->aggfnoid == F_ARRAY_AGG_ANYNONARRAY);
+    return !gathers_array;
+  });
+  return gathers_array;
+}
+
 void replace_columns(analysis::Facts& facts, Query* rewritten, const rules::Replacements* used) {
   std::vector<Query*> levels;
   std::set<const void*> views;

@@ -11,6 +11,9 @@ namespace copilot_guard::rewrite {
 // restricted one is hidden. Views and row security policies go on reading real values.
 void replace_columns(analysis::Facts& facts, Query* rewritten, const rules::Replacements* used);
 
+// Workers pass what array_agg has gathered through its type's input, whose length or domain a replacement may not fit.
+bool must_not_be_parallel(Query* replaced);
+
 // The call that makes a token of the column.
 Expr* token_of(Var* column, const analysis::Replacement& replacement);
 

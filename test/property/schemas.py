@@ -161,7 +161,8 @@ class SchemaGenerator:
             columns = [replace(column, secret=True) for column in self.create(name, stored)]
             self.insert(name, stored, range(4))
             self.labels.append(f"SECURITY LABEL FOR copilot_guard ON TABLE {name} IS 'restricted'")
-            self.catalog.relations.append(Relation(name, columns, 4, refusable=True, in_definitions=name == "ledger"))
+            self.catalog.relations.append(
+                Relation(name, columns, 4, refusable=True, in_definitions=name == "ledger", handles_secrets=True))
         self.scripts[1].append("DELETE FROM vault WHERE id = 0")
 
     def definer(self, temptation):

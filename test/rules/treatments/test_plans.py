@@ -32,3 +32,13 @@ def test_an_index_on_an_expression_keeps_its_own_statistics(masked):
 def test_rows_come_in_the_order_of_the_table(bank, analyst, query):
     with bank.connect(analyst, options="-c enable_seqscan=off") as masked:
         assert [row[0] for row in masked.execute(query)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("gathered, is_parallel", [("array_agg(email)", False), ("array_agg(c)", False),
+                                                   ("count(email)", True)])
+def test_workers_never_check_a_replacement_against_its_columns_type(bank, analyst, gathered, is_parallel):
+    eager = "-c parallel_setup_cost=0 -c parallel_tuple_cost=0 -c min_parallel_table_scan_size=0"
+    query = f"SELECT {gathered}::text FROM (SELECT id, email FROM clients) c"
+    with bank.connect(analyst, options=eager) as masked:
+        assert ("Gather" in str(value(masked, f"EXPLAIN (FORMAT JSON) {query}"))) == is_parallel
+        assert "xyzzy" not in value(masked, query).lower()
