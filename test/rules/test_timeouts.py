@@ -99,7 +99,7 @@ def test_setting_the_wall_clock_changes_no_limit(monkeypatch):
     libraries = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
     if not libraries:
         lacks_neighbours({"libfaketime"})
-    if "LD_PRELOAD" in os.environ:
+    if "ASAN_OPTIONS" in os.environ:
         pytest.skip("a sanitizer must be the first library loaded")
     with running_cluster() as cluster:
         offset = cluster.home / "offset"
