@@ -1,10 +1,11 @@
 """How the guard's instructions grow with the number of restricted tables, and with the depth of views."""
 
 import contextlib
+import json
 from dataclasses import dataclass
 
 from harness.cluster import Cluster
-from measuring import Session, print_table, restart_under_callgrind, server, verdict
+from measuring import EVERY_LIMIT, Session, print_table, restart_under_callgrind, server, verdict
 
 TABLE_COUNTS = [100, 1000, 10_000]
 QUERIED_TABLES = 100
@@ -80,6 +81,9 @@ def report_views(cluster: Cluster, title: str, prefix: str, body: str, depths: l
 
 def main() -> None:
     with server("copilot_guard") as cluster:
+        # Valgrind fails brk past 8 MB. malloc copes, but the errno that it leaves would be taken for the memory limit.
+        cluster.sql("SELECT copilot_guard.guard_role('guarded', %s)",
+                    [json.dumps({**EVERY_LIMIT, "max_memory_mb": None})])
         create_tables(cluster, ["warm_up"])
         report_tables(cluster)
         columns = "SELECT id, amount, secret FROM {0}"
