@@ -93,7 +93,7 @@ class Cluster:
             return cursor.fetchall() if cursor.description else None
 
     def has_icu(self):
-        return bool(self.sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"))
+        return bool(self.sql("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"))
 
     def case_blind_collation(self):
         """What follows CREATE COLLATION name. A server without ICU has no such collation, and gets a plain one."""
