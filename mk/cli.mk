@@ -2,13 +2,14 @@
 # headers. WITH_CLI=no leaves it out of `make` and `make install`.
 CLI_BINDIR ?= /usr/local/bin
 WITH_CLI ?= yes
+CLI_UNITY ?= $(UNITY)
 
 CLI_PROGRAM := $(BUILD)/copilot-guard
 CLI_FOLDER := $(call folder_for,$(CLI_OPTIMIZE))/command
 CLI_MAIN := $(CLI_FOLDER)/src/cli/main.o
 CLI_SOURCES := $(filter-out src/cli/main.cpp,$(call sources_in,src/cli))
 # The sources use the same heavy templates, so as one unit they compile in a third of the time.
-CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
+CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(CLI_UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
 CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
 CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 
