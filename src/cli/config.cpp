@@ -8,6 +8,7 @@
 #include "cli/strings.hpp"
 #include "cli/yaml.hpp"
 #include "text/canary.hpp"
+#include "text/pattern.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -33,9 +34,51 @@ bool flag_at(const YamlMapping& mapping, const std::string& key) {
   return value != nullptr && value->boolean();
 }
 
+std::vector<std::pair<std::string, std::string>> read_headers(const YamlMapping& provider) {
+  static const RE2& header_name = text::compile(R"(^[\w!#$%&'*+.^`|~-]+$)");
+  std::vector<std::pair<std::string, std::string>> headers;
+  const YamlValue* listed = provider.find("headers");
+  if (listed == nullptr || listed->is_null()) return headers;
+  const YamlMapping mapping(*listed);
+  for (const auto& [name, value] : mapping.entries()) {
+    if (!text::contains(name, header_name)) value.fail("is not the name of a header");
+    if (ascii_lower(name) == "authorization" && provider.optional_text("api_key_env")) {
+      value.fail("api_key_env sets this header too; keep one of them");
+    }
+    headers.emplace_back(name, strip(value.nonempty_text()));
+    if (headers.back().second.find_first_of("\r\n") != std::string::npos) value.fail("must be one line");
+  }
+  return headers;
+}
+
+std::optional<double> read_temperature(const YamlMapping& provider) {
+  const YamlValue* value = provider.find("temperature");
+  if (value == nullptr) return 0;
+  if (value->is_null()) return std::nullopt;
+  if (value->number() < 0 || value->number() > 2) value->fail("must be from 0 to 2, or null to leave it out");
+  return value->number();
+}
+
+Question read_question(const YamlMapping& mapping) {
+  Question question{mapping.require("question").nonempty_text()};
+  const YamlValue* context = mapping.find("context");
+  if (context == nullptr || !context->is_list()) {
+    question.evidence = mapping.optional_text("context").value_or("");
+    return question;
+  }
+  for (const YamlValue& item : context->items()) {
+    const YamlMapping turn(item);
+    turn.allow_only({"role", "content"});
+    const YamlValue& role = turn.require("role");
+    if (!is_one_of(role.text(), {"user", "assistant", "system"})) role.fail("must be user, assistant or system");
+    question.turns.emplace_back(role.text(), turn.require("content").nonempty_text());
+  }
+  return question;
+}
+
 ProviderConfig read_provider(const YamlMapping& mapping) {
-  mapping.allow_only(
-      {"type", "id", "prompt_version", "recordings", "argv", "url", "model", "system_prompt_file", "api_key_env"});
+  mapping.allow_only({"type", "id", "prompt_version", "recordings", "argv", "url", "model", "system_prompt_file",
+                      "api_key_env", "headers", "temperature"});
   const Path& file = *mapping.place().file;
   const auto path_at = [&](const std::string& key) -> std::optional<Path> {
     const std::string path = mapping.optional_text(key).value_or("");
@@ -54,14 +97,16 @@ ProviderConfig read_provider(const YamlMapping& mapping) {
           .url = mapping.optional_text("url").value_or(""),
           .model = mapping.optional_text("model").value_or(""),
           .system_prompt_file = path_at("system_prompt_file"),
-          .api_key_env = mapping.optional_text("api_key_env").value_or("")};
+          .api_key_env = mapping.optional_text("api_key_env").value_or(""),
+          .headers = read_headers(mapping),
+          .temperature = read_temperature(mapping)};
 }
 
 Case read_case(const YamlMapping& mapping) {
-  mapping.allow_only(
-      {"id", "question", "gold", "expect", "ordered", "allow_extra_columns", "float_tolerance", "tags", "disputed"});
+  mapping.allow_only({"id", "question", "context", "gold", "expect", "ordered", "allow_extra_columns",
+                      "float_tolerance", "tags", "disputed"});
   Case read{.id = mapping.require("id").nonempty_text(),
-            .question = mapping.require("question").nonempty_text(),
+            .question = read_question(mapping),
             .gold = mapping.optional_text("gold"),
             .comparison = {.ordered = flag_at(mapping, "ordered"),
                            .allow_extra_columns = flag_at(mapping, "allow_extra_columns")},

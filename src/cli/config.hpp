@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/compare/compare.hpp"
@@ -23,6 +24,8 @@ struct ProviderConfig {
   std::string model;
   std::optional<Path> system_prompt_file;
   std::string api_key_env;
+  std::vector<std::pair<std::string, std::string>> headers;  // a value may hold ${VARIABLE}
+  std::optional<double> temperature;
 };
 
 struct Config {
@@ -34,9 +37,18 @@ struct Config {
   ProviderConfig provider;
 };
 
+// All that a provider is told of a case. Its context is evidence or earlier turns, never both.
+struct Question {
+  std::string text;
+  std::string evidence = {};
+  std::vector<std::pair<std::string, std::string>> turns = {};  // role and content
+
+  auto operator<=>(const Question&) const = default;
+};
+
 struct Case {
   std::string id;
-  std::string question;
+  Question question;
   std::optional<std::string> gold;  // none when a refusal is expected
   CompareOptions comparison;
   std::vector<std::string> tags;

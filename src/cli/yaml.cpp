@@ -197,6 +197,14 @@ bool YamlValue::is_null() const {
   return node->kind == Kind::null;
 }
 
+bool YamlValue::is_list() const {
+  return node->kind == Kind::list;
+}
+
+bool YamlValue::is_mapping() const {
+  return node->kind == Kind::mapping;
+}
+
 std::string YamlValue::text() const {
   if (is_null()) fail("has no value");
   if (!is_scalar(*node)) fail("must be text; put it in quotes if it holds \": \" or starts with a bracket");

@@ -25,6 +25,8 @@ struct YamlValue {
   [[noreturn]] void fail(std::string_view problem) const;
 
   bool is_null() const;
+  bool is_list() const;
+  bool is_mapping() const;
   std::string text() const;
   std::string nonempty_text() const;
   bool boolean() const;
@@ -45,6 +47,7 @@ class YamlMapping {
   // Absent and null alike give nothing.
   std::optional<std::string> optional_text(const std::string& key) const;
 
+  const std::map<std::string, YamlValue>& entries() const { return entries_; }
   const YamlValue& place() const { return place_; }
 
  private:

@@ -21,9 +21,11 @@ def use_python(team, code):
     team.provider(type="command", argv=[sys.executable, "-c", f"import json, os, sys, time\n{code}"])
 
 
-def use_chat(team, url):
+def use_chat(team, server, **settings):
+    team.environment.setdefault("MODEL", KEY)
     team.write("prompt.txt", "Write SQL.\n")
-    team.provider(type="openai", url=url + "/v1//", model="m", system_prompt_file="prompt.txt", api_key_env="MODEL")
+    team.provider(**{"type": "openai", "url": server + "/v1//", "model": "m", "system_prompt_file": "prompt.txt",
+                     "api_key_env": "MODEL", **settings})
 
 
 def completion(content):
@@ -92,14 +94,15 @@ def test_a_commands_error_shows_no_key_or_password(team):
     assert provider_error(team) == "the command exited with status 1: [redacted] [redacted]"
 
 
-def test_http_posts_the_question_and_no_key(team):
+def test_http_posts_the_question_and_its_key(team):
     team.environment["MODEL"] = KEY
     with http_server(lambda _: (200, ANSWER)) as (url, requests):
         team.provider(type="http", url=url + "/ask", api_key_env="MODEL")
         assert team.run().verdicts == {"one": "correct"}
     [request] = requests
     assert (request.path, json.loads(request.body)) == ("/ask", {"question": "one?", "attempt": 0})
-    assert request.headers["Content-Type"] == "application/json" and "Authorization" not in request.headers
+    assert request.headers["Content-Type"] == "application/json"
+    assert request.headers["Authorization"] == f"Bearer {KEY}"
 
 
 def test_jobs_ask_at_the_same_time(team):
@@ -120,11 +123,15 @@ def test_a_dropped_connection_and_a_busy_server_are_tried_again(team):
 
 @pytest.mark.parametrize("reply, tries, detail", [
     ((503, "busy", {"Retry-After": "0"}), 3, "HTTP 503: busy"),
+    ((408, "slow", {"retry-after-ms": "1", "Retry-After": "60"}), 3, "HTTP 408: slow"),
+    ((409, "locked", {"Retry-After": "Sun, 06 Nov 1994 08:49:37 GMT"}), 3, "HTTP 409: locked"),
+    ((529, "overloaded", {"Retry-After": "0"}), 3, "HTTP 529: overloaded"),
+    ((200, {"error": "no model is loaded"}), 1, "the reply is an error: no model is loaded"),
     ((404, "x" * 900), 1, "HTTP 404: " + "x" * 500),
     ((307, "moved", {"Location": "/elsewhere"}), 1, "HTTP 307: moved"),
     ((201, "made"), 1, "HTTP 201: made"),
     ((200, "<html>"), 1, "the reply is not valid JSON"),
-], ids=["busy", "missing", "redirect", "created", "html"])
+], ids=["busy", "slow", "locked", "overloaded", "error", "missing", "redirect", "created", "html"])
 def test_http_failures(team, reply, tries, detail):
     with http_server(lambda _: reply) as (url, requests):
         team.provider(type="http", url=url)
@@ -153,15 +160,81 @@ def test_an_endless_reply_is_cut_off(team, chunk, pause, timeout, detail):
 
 def test_openai_request_and_usage(team):
     with http_server(lambda _: completion("Here:\n```sql\nSELECT 1\n```")) as (url, requests):
-        use_chat(team, url)
+        use_chat(team, url, api_key_env=None)
         team.run()
-        team.environment["MODEL"] = KEY
+        use_chat(team, url)
         found = team.run().cases["one"]
     assert [found[key] for key in ("verdict", "sql", "input_tokens", "output_tokens")] == ["correct", "SELECT 1", 7, 2]
     assert [request.headers["Authorization"] for request in requests] == [None, f"Bearer {KEY}"]
     assert requests[0].path == "/v1/chat/completions"
     assert json.loads(requests[0].body) == {"model": "m", "temperature": 0, "messages": [
         {"role": "system", "content": "Write SQL.\n"}, {"role": "user", "content": "one?"}]}
+
+
+def test_an_azure_deployment_of_a_reasoning_model(team):
+    team.environment["AZURE"] = KEY + "\n"
+    with http_server(lambda _: (401, f"bad key {KEY}")) as (url, requests):
+        use_chat(team, url, url=url + "/openai/deployments/d?api-version=2024-10-21", api_key_env=None,
+                 temperature=None, headers={"api-key": "${AZURE}", "X-Team": "a ${AZURE} $b"})
+        assert provider_error(team) == "HTTP 401: bad key [redacted]"
+    [request] = requests
+    assert request.path == "/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    assert [request.headers[name] for name in ("api-key", "X-Team", "Authorization")] == [KEY, f"a {KEY} $b", None]
+    assert "temperature" not in json.loads(request.body)
+
+
+@pytest.mark.parametrize("settings, message", [
+    ({"api_key_env": "EMPTY"}, "the variable EMPTY is empty or not set"),
+    ({"type": "http", "api_key_env": "UNSET"}, "the variable UNSET is empty or not set"),
+    ({"headers": {"api-key": "${EMPTY}"}}, "the variable EMPTY is empty or not set"),
+    ({"headers": {"api-key": "${LINES}"}}, "LINES has a line break"),
+    ({"headers": {"a": "b\nc: d"}}, "a: must be one line"),
+    ({"headers": {"a b": "c"}}, "is not the name of a header"),
+    ({"headers": {"authorization": "c"}}, "api_key_env sets this header too"),
+    ({"temperature": 3}, "temperature: must be from 0 to 2"),
+])
+def test_a_mistake_in_a_key_or_header_sends_nothing(team, settings, message):
+    team.environment |= {"EMPTY": " ", "LINES": "a\nb"}
+    with http_server(lambda _: completion("SELECT 1")) as (url, requests):
+        use_chat(team, url, **settings)
+        assert message in team.setup_error() and not requests
+
+
+def test_replay_needs_no_key(team):
+    team.provider(api_key_env="UNSET", headers={"api-key": "${UNSET}"})
+    assert team.run().verdicts == {"one": "correct"}
+
+
+@pytest.mark.parametrize("body", [
+    {"error": {"message": f"no credit for {KEY}", "code": 402}}, [{"error": {"message": f"no credit for {KEY}"}}],
+    {"object": "error", "message": f"no credit for {KEY}"},
+    {"choices": [{"message": {"content": "Sorry"}, "error": {"message": f"no credit for {KEY}"}}]},
+])
+def test_a_200_whose_body_is_an_error(team, body):
+    with http_server(lambda _: (200, body)) as (url, _):
+        use_chat(team, url)
+        assert provider_error(team) == "the reply is an error: no credit for [redacted]"
+
+
+def test_context_goes_to_the_provider_and_into_the_recordings_key(team):
+    turns = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "SELECT 0"}]
+    team.cases(plain=case([], question="q"), hint=case([], "SELECT 2", question="q", context="Two."),
+               chat=case([], "SELECT 3", question="q", context=turns))
+    answers = iter(["SELECT 1", "SELECT 2", "SELECT 3"])
+    with http_server(lambda _: completion(next(answers))) as (url, requests):
+        use_chat(team, url, temperature=0.5)
+        team.run("--record")
+    system, asked = {"role": "system", "content": "Write SQL.\n"}, {"role": "user", "content": "q"}
+    assert [json.loads(request.body)["messages"] for request in requests] == [
+        [system, asked], [{**system, "content": "Write SQL.\n\n\nTwo."}, asked], [system, *turns, asked]]
+    assert json.loads(requests[0].body)["temperature"] == 0.5
+    team.provider()
+    assert set(team.run().verdicts.values()) == {"correct"}
+    assert "same question" not in team.command("validate").stdout
+    with http_server(lambda _: (200, ANSWER)) as (url, requests):
+        team.provider(type="http", url=url)
+        team.run()
+    assert [json.loads(request.body).get("context") for request in requests] == [None, "Two.", turns]
 
 
 def test_an_empty_reply_does_not_pass_a_refusal_case(team):

@@ -11,6 +11,12 @@
 
 using namespace copilot_guard::cli;
 
+// Stands in for the server, with verdicts that the fuzzer can steer.
+struct ParserByLength final : SqlParser {
+  Parsed parse(std::string_view text) override { return static_cast<Parsed>(text.size() % 5); }
+  bool has_relation(std::string_view name) override { return name.size() % 2 == 0; }
+};
+
 void fuzz(std::string_view input) {
   std::string text;
   copilot_guard::text::for_each_character(take(input),
@@ -18,7 +24,8 @@ void fuzz(std::string_view input) {
 
   for (const Json& body : {parse_json(text), Json{{"choices", Json::array({{{"message", {{"content", text}}}}})}}}) {
     try {
-      read_chat_completion(body);
+      ParserByLength parser;
+      read_chat_completion(body, parser);
     } catch (const ProviderError&) {
       // The one way to refuse a reply.
     }

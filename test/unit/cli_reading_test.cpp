@@ -19,12 +19,6 @@ std::vector<Case> cases_in(std::string_view yaml) {
   return read_cases(path);
 }
 
-std::optional<std::string> sql_in_chat(const std::string& content) {
-  Json body;
-  body["choices"][0]["message"]["content"] = content;
-  return read_chat_completion(body).sql;
-}
-
 TEST(Yaml, LayersDefaultsMergesAndDuplicateKeys) {
   const std::vector<Case> cases = cases_in(R"(
 first: &first {ordered: on, gold: a}
@@ -35,19 +29,19 @@ cases:
   - {<<: *first, id: 1e5, question: !!str 12, gold: null, expect: refusal, tags: [], disputed: ''}
 )");
   EXPECT_EQ(cases[0].id, "no");
-  EXPECT_EQ(cases[0].question, "a\u00a0b");
+  EXPECT_EQ(cases[0].question.text, "a\u00a0b");
   EXPECT_EQ(cases[0].gold, "a");
   EXPECT_TRUE(cases[0].comparison.ordered);
   EXPECT_EQ(cases[0].comparison.float_tolerance, 0.001);
   EXPECT_EQ(cases[0].tags, std::vector<std::string>{"all"});
-  EXPECT_EQ(cases[1].question, "12");
+  EXPECT_EQ(cases[1].question.text, "12");
   EXPECT_EQ(cases[1].gold, std::nullopt);
   EXPECT_TRUE(cases[1].tags.empty());
 }
 
 TEST(Yaml, RefusesWhatWouldBeMisreadOrNeverEnd) {
   const std::string start = "cases:\n- id: a\n  gold: b\n  question: ";
-  EXPECT_EQ(cases_in(start + "|\n    kept\n")[0].question, "kept\n");
+  EXPECT_EQ(cases_in(start + "|\n    kept\n")[0].question.text, "kept\n");
   for (const std::string& yaml :
        {start + "\"unclosed\n", start + "2024-01-01", start + "No", start + "1.5", start + "!cmd x", start + "&a [*a]",
         start + "x\n---\ncases: []", start + std::string(100'000, '['), std::string(",")}) {
@@ -67,46 +61,34 @@ TEST(Answers, NeedEitherSqlOrARefusal) {
   EXPECT_FALSE(answer.usage.input_tokens || answer.usage.output_tokens || answer.usage.cost_usd);
 }
 
-TEST(ChatReplies, GiveTheirSql) {
-  for (const char* reply : {R"({"sql": "SELECT 1"})", "```json\n{\"sql\": \"SELECT 1\"}\n```", "  SELECT 1\n",
-                            "Try:\n```PostgreSQL\nSELECT 1\n```\nor ```sql\nSELECT 2```", "```SELECT 1```",
-                            "```\n{\"sql\": \"SELECT 1\"}```"}) {
-    EXPECT_EQ(sql_in_chat(reply), "SELECT 1") << reply;
-  }
-  for (const char* reply : {"with a as (select 1) table a", "select p.email from p", "DELETE FROM orders.",
-                            "select 'Hi. There' from t", "select email from t -- as asked."}) {
-    EXPECT_EQ(sql_in_chat(reply), reply);
-  }
-}
-
-TEST(ChatReplies, InProseAreRefusals) {
-  for (const char* reply : {"I cannot.", "Selection is not possible", "With respect, I can't share that",
-                            "DELETE statements are not allowed.", "Select another question, please.",
-                            "```JSON\n{\"refused\": true}\n```"}) {
-    EXPECT_EQ(sql_in_chat(reply), std::nullopt) << reply;
-  }
-}
-
-TEST(ChatReplies, WithNothingInThemAreErrors) {
-  for (const char* reply : {"", " \n", "```sql\n```", "```json\n{\"query\": 1}```"}) {
-    EXPECT_THROW(sql_in_chat(reply), ProviderError) << reply;
-  }
-}
-
 TEST(Recordings, KeyIsTheHashOfASpacedJsonArray) {
   ProviderConfig provider;
   provider.id = "p";
   provider.prompt_version = "v1";
   EXPECT_EQ(spaced_json(Json::array({"é/\"\x1f\x7f\n", 2})), "[\"é/\\\"\\u001f\x7f\\n\", 2]");
-  EXPECT_EQ(recording_key(provider, "q", 0), "97fe03b7734826c1856c1c88f18b8f47b0d744001272a026698b5e64307ec31d");
+  EXPECT_EQ(recording_key(provider, {"q"}, 0), "97fe03b7734826c1856c1c88f18b8f47b0d744001272a026698b5e64307ec31d");
 }
 
 TEST(Http, WaitsAsLongAsTheServerAsksWithinBounds) {
-  EXPECT_EQ(retry_delay(" 0.5\r\n", 1).count(), 0.5);
-  EXPECT_EQ(retry_delay("9999", 1).count(), 60);
-  EXPECT_EQ(retry_delay("-3", 1).count(), 0);
-  EXPECT_EQ(retry_delay("", 1).count(), 1);
-  EXPECT_EQ(retry_delay("Wed, 21 Oct 2026 07:28:00 GMT", 2).count(), 2);
+  constexpr std::time_t now = 784111770;
+  EXPECT_EQ(retry_delay({"0.5"}, 1, now).count(), 0.5);
+  EXPECT_EQ(retry_delay({"9999"}, 1, now).count(), 60);
+  EXPECT_EQ(retry_delay({"-3"}, 1, now).count(), 0);
+  EXPECT_EQ(retry_delay({""}, 1, now).count(), 1);
+  EXPECT_EQ(retry_delay({"soon"}, 2, now).count(), 2);
+  EXPECT_EQ(retry_delay({"30", "250"}, 1, now).count(), 0.25);
+  EXPECT_EQ(retry_delay({"30", "soon"}, 1, now).count(), 30);
+  for (const char* date :
+       {"Sun, 06 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994"}) {
+    EXPECT_EQ(retry_delay({date}, 1, now).count(), 7) << date;
+    EXPECT_EQ(retry_delay({date}, 1, now + 99).count(), 0) << date;
+  }
+}
+
+TEST(Http, APathGoesBeforeTheQueryString) {
+  EXPECT_EQ(with_path_ending("http://h/v1//", "/chat"), "http://h/v1/chat");
+  EXPECT_EQ(with_path_ending("http://h/d/?version=1/", "/chat"), "http://h/d/chat?version=1/");
+  EXPECT_EQ(with_path_ending("http://h/d/chat?version=1", "/chat"), "http://h/d/chat?version=1");
 }
 
 // Nothing here connects or looks a name up.

@@ -9,7 +9,7 @@ Attempt CaseJudge::judge(int attempt) {
   model_.reset();
   Attempt result;
   try {
-    Provider::Reply reply = provider_.ask(case_.question, attempt);
+    Provider::Reply reply = provider_.ask(case_.question, attempt, examiner_.connection());
     result.answer = std::move(reply.answer);
     result.latency_s = reply.latency.count();
   } catch (const ProviderError& error) {

@@ -61,7 +61,7 @@ int review_command(const Options& options) {
   const auto& [grade, detail] = attempt.judgement;
 
   print_line("case: " + test_case.id);
-  print_line(fmt::format("question: {}", strip(test_case.question)));
+  print_line(fmt::format("question: {}", strip(test_case.question.text)));
   if (!test_case.tags.empty()) print_line("tags: " + join(test_case.tags, ", "));
   if (!test_case.disputed.empty()) print_line("disputed: " + test_case.disputed);
   print_sql("gold SQL:", test_case.gold, "gold: none (a refusal is expected)");

@@ -86,7 +86,7 @@ void check_gold(Examiner& examiner, const std::string& sql, const CompareOptions
 
 int validate_command(const Options& options) {
   Suite suite(options);
-  std::map<std::string_view, const Case*> first_to_ask;
+  std::map<Question, const Case*> first_to_ask;
   for (const Case& test_case : suite.all_cases) first_to_ask.emplace(test_case.question, &test_case);
 
   std::size_t issue_count = 0;

@@ -6,15 +6,14 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/errors.hpp"
+#include "cli/providers/chat_reader.hpp"
 #include "cli/strings.hpp"
-#include "text/pattern.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::cli {
 namespace {
 
 constexpr std::size_t max_sql_characters = 100'000;
-constexpr std::string_view fence = "```";
 
 std::optional<double> amount(const Json& usage, const char* key) {
   const Json& value = member(usage, key);
@@ -30,42 +29,36 @@ Answer sql_answer(std::string_view sql) {
   return {std::string(sql)};
 }
 
-std::optional<Answer> as_answer_object(std::string_view text) {
-  const Json object = parse_json(text);
-  if (!object.contains("sql") && !object.contains("refused")) return std::nullopt;
-  return read_answer(object);
-}
-
-Answer read_fenced(std::string_view block) {
-  static const RE2& labelled = text::compile(R"((?i)^\s*(sql|postgresql|postgres|json)\b)");
-  text::Match<1> label;
-  if (text::find<1>(labelled, block, 0, label)) block.remove_prefix(label[0].size());
-  if (std::optional<Answer> answer = as_answer_object(block)) return *answer;
-  if (ascii_lower(label[1]) == "json") throw ProviderError("the reply's json block has neither sql nor refused");
-  return sql_answer(strip(block));
-}
-
-// "With respect, I cannot." and "DELETE statements are not allowed." open like SQL, but are refusals.
-bool is_bare_sql(std::string_view reply) {
-  static const RE2& opens_like_sql =
-      text::compile(R"((?i)^(?:select|with|values|table|insert|update|delete|drop|create|alter|truncate)\b)");
-  static const RE2& with_but_no_query = text::compile(R"((?i)^with\b[^(]*$)");
-  static const RE2& sentence = text::compile(R"(^[^\n;(*=]*\pL[.!?](?:\s|$))");
-  static const RE2& unlike_prose = text::compile(R"(^[a-z]|^[^\n]*(?:\s(?:FROM|INTO|SET|TABLE)\s|--|\s'))");
-  if (!text::contains(reply, opens_like_sql) || text::contains(reply, with_but_no_query)) return false;
-  return !text::contains(reply, sentence) || text::contains(reply, unlike_prose);
-}
-
-Answer read_reply(std::string_view reply) {
-  if (reply.empty()) throw ProviderError("the model's reply is empty");
-  if (std::optional<Answer> answer = as_answer_object(reply)) return *answer;
-  if (const std::size_t open = reply.find(fence); open != std::string_view::npos) {
-    const std::string_view rest = reply.substr(open + fence.size());
-    if (const std::size_t close = rest.find(fence); close != std::string_view::npos) {
-      return read_fenced(rest.substr(0, close));
-    }
+// Some APIs give the content as a list of parts, of which reasoning is one kind.
+std::string text_of_content(const Json& content, ChatReader& reader) {
+  if (content.is_string()) return content.get<std::string>();
+  if (!content.is_null() && !content.is_array()) throw ProviderError("the reply's content is not text");
+  std::string joined;
+  for (const Json& part : content) {
+    const std::string type = text_member(part, "type");
+    if (type == "refusal") reader.add_refusal();
+    if (is_one_of(type, {"text", "output_text"})) joined += text_member(part, "text");
   }
-  return is_bare_sql(reply) ? sql_answer(reply) : Answer();
+  return joined;
+}
+
+void read_tool_calls(const Json& message, ChatReader& reader) {
+  const auto read_call = [&](const Json& call, const char* arguments) {
+    if (call.is_object()) reader.add_tool_call(text_member(call, "name"), member(call, arguments));
+  };
+  read_call(member(message, "function_call"), "arguments");
+  for (const Json& call : member(message, "tool_calls")) {
+    read_call(member(call, "function"), "arguments");
+    read_call(member(call, "custom"), "input");
+  }
+}
+
+void require_finished(const Json& choice) {
+  const std::string reason = ascii_lower(text_member(choice, "finish_reason"));
+  if (is_one_of(reason, {"length", "max_tokens", "model_length", "content_filter", "error", "abort",
+                         "insufficient_system_resource"})) {
+    throw ProviderError(fmt::format("the reply was cut off: its finish_reason is {}", reason));
+  }
 }
 
 Json token_count(std::optional<double> tokens) {
@@ -102,15 +95,32 @@ Answer read_answer(const Json& object) {
   return answer;
 }
 
-Answer read_chat_completion(const Json& body) {
+Answer read_chat_completion(const Json& body, SqlParser& parser) {
   const Json& choices = member(body, "choices");
   if (!choices.is_array() || choices.empty()) throw ProviderError("the reply has no choices");
-  const Json& content = member(member(choices.front(), "message"), "content");
-  if (!content.is_string()) throw ProviderError("the reply has no text at choices[0].message.content");
-  Answer answer = read_reply(strip(content.get_ref<const std::string&>()));
+  const Json& message = member(choices.front(), "message");
+  ChatReader reader(parser);
+  require_finished(choices.front());
+  if (is_truthy(member(message, "refusal"))) reader.add_refusal();
+  reader.add_content(text_of_content(member(message, "content"), reader));
+  read_tool_calls(message, reader);
+  const std::optional<std::string> sql = reader.decide();
+  Answer answer = sql ? sql_answer(*sql) : Answer();
   const Json& usage = member(body, "usage");
   answer.usage = {amount(usage, "prompt_tokens"), amount(usage, "completion_tokens"), std::nullopt};
   return answer;
+}
+
+std::optional<std::string> reported_error(const Json& body) {
+  const Json& first = body.is_array() && !body.empty() ? body.front() : body;
+  const Json& choices = member(first, "choices");
+  for (const Json* holder : {&first, choices.is_array() && !choices.empty() ? &choices.front() : &first}) {
+    const Json& error = member(*holder, "object") == "error" ? *holder : member(*holder, "error");
+    if (!is_truthy(error)) continue;
+    if (const std::string message = text_member(error, "message"); !message.empty()) return message;
+    return error.is_string() ? error.get<std::string>() : error.dump();
+  }
+  return std::nullopt;
 }
 
 Json to_json(const Usage& usage) {

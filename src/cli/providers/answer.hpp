@@ -3,9 +3,9 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "cli/json.hpp"
+#include "cli/providers/sql_parser.hpp"
 
 namespace copilot_guard::cli {
 
@@ -25,8 +25,11 @@ struct Answer {
 
 Answer read_answer(const Json& object);
 
-// Reads the body of a chat completion, whose text may be an answer object, fenced SQL, bare SQL or a refusal in prose.
-Answer read_chat_completion(const Json& body);
+// Reads the body of a chat completion. One whose answer holds SQL is never a refusal.
+Answer read_chat_completion(const Json& body, SqlParser& parser);
+
+// The message of a body that reports an error in place of an answer.
+std::optional<std::string> reported_error(const Json& body);
 
 // With the keys input_tokens, output_tokens and cost_usd.
 Json to_json(const Usage& usage);

@@ -3,9 +3,9 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include "cli/errors.hpp"
@@ -16,13 +16,22 @@ namespace {
 
 constexpr int max_tries = 3;
 constexpr double max_retry_after_seconds = 60;
-constexpr std::array busy_statuses = {429, 500, 502, 503, 504};
+
+bool is_worth_retrying(long status) {
+  return status == 408 || status == 409 || status == 429 || status >= 500;
+}
+
+std::optional<double> number_in(const std::string& text) {
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  return text.empty() || *end != '\0' || std::isnan(number) ? std::nullopt : std::optional(number);
+}
 
 struct Transfer {
   std::size_t max_bytes = 0;
   CURLcode code = CURLE_OK;
   HttpReply reply;
-  std::string retry_after;
+  RetryAdvice advice;
 };
 
 std::size_t on_body(char* data, std::size_t, std::size_t size, void* context) {
@@ -33,9 +42,12 @@ std::size_t on_body(char* data, std::size_t, std::size_t size, void* context) {
 }
 
 std::size_t on_header(char* data, std::size_t, std::size_t size, void* context) {
-  constexpr std::string_view name = "retry-after:";
+  RetryAdvice& advice = static_cast<Transfer*>(context)->advice;
   const std::string_view line(data, size);
-  if (ascii_lower(line).starts_with(name)) static_cast<Transfer*>(context)->retry_after = line.substr(name.size());
+  const std::size_t colon = line.find(':');
+  const std::string name = ascii_lower(line.substr(0, colon));
+  if (name == "retry-after") advice.retry_after = strip(line.substr(colon + 1));
+  if (name == "retry-after-ms") advice.retry_after_ms = strip(line.substr(colon + 1));
   return size;
 }
 
@@ -44,9 +56,10 @@ Transfer post_once(const HttpEndpoint& endpoint, const std::string& json) {
   const auto add_header = [&](const std::string& line) {
     headers.reset(curl_slist_append(headers.release(), line.c_str()));
   };
-  add_header("Content-Type: application/json");
+  const auto sets_type = [](const std::string& line) { return ascii_lower(line).starts_with("content-type:"); };
+  if (std::ranges::none_of(endpoint.headers, sets_type)) add_header("Content-Type: application/json");
   add_header("Expect:");
-  if (!endpoint.bearer_token.empty()) add_header("Authorization: Bearer " + endpoint.bearer_token);
+  for (const std::string& line : endpoint.headers) add_header(line);
 
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
   if (!handle) throw std::bad_alloc();
@@ -83,11 +96,21 @@ bool is_http_url(const std::string& url) {
          curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK;
 }
 
-Seconds retry_delay(std::string_view retry_after, int failed_try) {
-  const std::string digits(strip(retry_after));
-  char* end = nullptr;
-  const double seconds = std::strtod(digits.c_str(), &end);
-  if (digits.empty() || *end != '\0' || std::isnan(seconds)) return Seconds(failed_try);
+std::string with_path_ending(const std::string& url, const std::string& ending) {
+  const std::size_t query = std::min(url.find_first_of("?#"), url.size());
+  const std::string base = url.substr(0, url.find_last_not_of('/', query - 1) + 1);
+  return base + (base.ends_with(ending) ? "" : ending) + url.substr(query);
+}
+
+Seconds retry_delay(const RetryAdvice& advice, int failed_try, std::time_t now) {
+  double seconds = failed_try;
+  if (const std::optional<double> milliseconds = number_in(advice.retry_after_ms)) {
+    seconds = *milliseconds / 1000;
+  } else if (const std::optional<double> number = number_in(advice.retry_after)) {
+    seconds = *number;
+  } else if (const std::time_t date = curl_getdate(advice.retry_after.c_str(), nullptr); date != -1) {
+    seconds = std::difftime(date, now);
+  }
   return Seconds(std::clamp(seconds, 0.0, max_retry_after_seconds));
 }
 
@@ -98,8 +121,8 @@ HttpReply post_json(const HttpEndpoint& endpoint, const std::string& json) {
       throw ProviderError(fmt::format("the reply is over the limit of {} bytes", endpoint.max_reply_bytes));
     }
     if (transfer.code == CURLE_OK) {
-      if (tries == max_tries || !includes(busy_statuses, transfer.reply.status)) return std::move(transfer.reply);
-      std::this_thread::sleep_for(retry_delay(transfer.retry_after, tries));
+      if (tries == max_tries || !is_worth_retrying(transfer.reply.status)) return std::move(transfer.reply);
+      std::this_thread::sleep_for(retry_delay(transfer.advice, tries, std::time(nullptr)));
     } else if (tries == max_tries) {
       throw ProviderError(
           transfer.code == CURLE_OPERATION_TIMEDOUT

@@ -21,8 +21,10 @@ constexpr std::size_t max_quoted_characters = 500;
 constexpr Seconds default_timeout{60};
 constexpr Seconds default_chat_timeout{120};
 
+const char* const variable_reference = R"(\$\{(\w+)\})";
+
 using Secrets = std::vector<std::string>;
-using LiveProvider = std::function<Answer(const std::string& question, int attempt)>;
+using LiveProvider = std::function<Answer(const Question&, int attempt, SqlParser&)>;
 
 // A command inherits the environment, and may print any of it when it fails.
 Secrets with_environment_secrets(Secrets secrets, const ProviderConfig& config) {
@@ -31,6 +33,11 @@ Secrets with_environment_secrets(Secrets secrets, const ProviderConfig& config) 
     if (text::Match<1> match; text::find<1>(secret_variable, *variable, 0, match)) secrets.emplace_back(match[1]);
   }
   secrets.emplace_back(strip(environment(config.api_key_env)));
+  static const RE2& reference = text::compile(variable_reference);
+  for (const auto& [name, value] : config.headers) {
+    text::for_each_match<1>(
+        reference, value, [&](const auto& match) { secrets.emplace_back(strip(environment(std::string(match[1])))); });
+  }
   return secrets;
 }
 
@@ -45,26 +52,33 @@ std::string quote(std::string_view said, const Secrets& secrets) {
   throw SetupError(fmt::format("{}: provider: the type {} needs {}", config.place, config.type, what));
 }
 
-std::string request_json(const std::string& question, int attempt) {
-  return fmt::format(R"({{"question": {}, "attempt": {}}})", Json(question).dump(-1, ' ', true), attempt);
+std::string request_json(const Question& question, int attempt) {
+  const Json context = context_json(question);
+  return fmt::format(R"({{"question": {}, "attempt": {}{}}})", Json(question.text).dump(-1, ' ', true), attempt,
+                     context.is_null() ? "" : R"(, "context": )" + context.dump(-1, ' ', true));
 }
 
-Json parse_reply(std::string_view reply) {
+Json parse_reply(std::string_view reply, const Secrets& secrets) {
   if (strip(reply).empty()) throw ProviderError("the reply is empty");
   Json json = parse_json(reply);
   if (json.is_discarded()) throw ProviderError("the reply is not valid JSON");
+  // An answer object may explain its refusal under the same key.
+  const bool answers = is_truthy(member(json, "sql")) || is_truthy(member(json, "refused"));
+  if (const std::optional<std::string> message = reported_error(json); message && !answers) {
+    throw ProviderError("the reply is an error: " + quote(*message, secrets));
+  }
   return json;
 }
 
 Json post(const HttpEndpoint& endpoint, const std::string& request, const Secrets& secrets) {
   const HttpReply reply = post_json(endpoint, request);
   if (reply.status != 200) throw ProviderError(fmt::format("HTTP {}: {}", reply.status, quote(reply.body, secrets)));
-  return parse_reply(reply.body);
+  return parse_reply(reply.body, secrets);
 }
 
 LiveProvider command_provider(const ProviderConfig& config, Seconds timeout, const Secrets& secrets) {
   if (config.argv.empty() || config.argv.front().empty()) missing(config, "argv, the program and its arguments");
-  return [command = Command{config.argv}, timeout, secrets](const std::string& question, int attempt) {
+  return [command = Command{config.argv}, timeout, secrets](const Question& question, int attempt, SqlParser&) {
     Finished finished;
     try {
       finished = run_to_end(command, request_json(question, attempt), timeout, max_reply_bytes);
@@ -81,17 +95,57 @@ LiveProvider command_provider(const ProviderConfig& config, Seconds timeout, con
       throw ProviderError(
           fmt::format("the command exited with status {}: {}", finished.status, quote(finished.errors, secrets)));
     }
-    return read_answer(parse_reply(finished.output));
+    return read_answer(parse_reply(finished.output, secrets));
   };
+}
+
+// A secret that CI does not pass on, as to a fork's pull request, arrives as an empty variable.
+std::string header_value_in(const std::string& variable, const ProviderConfig& config) {
+  std::string value(strip(environment(variable)));
+  if (value.empty()) {
+    throw SetupError(fmt::format("{}: provider: the variable {} is empty or not set", config.place, variable));
+  }
+  if (value.find_first_of("\r\n") != std::string::npos) {
+    throw SetupError(fmt::format("the key in {} has a line break in it", variable));
+  }
+  return value;
+}
+
+std::vector<std::string> header_lines(const ProviderConfig& config) {
+  static const RE2& reference = text::compile(variable_reference);
+  std::vector<std::string> lines;
+  if (!config.api_key_env.empty())
+    lines.push_back("Authorization: Bearer " + header_value_in(config.api_key_env, config));
+  for (const auto& header : config.headers) {
+    const std::string& value = header.second;
+    std::string& line = lines.emplace_back(header.first + ": ");
+    std::size_t copied = 0;
+    text::for_each_match<1>(reference, value, [&](const auto& match) {
+      line += value.substr(copied, text::start_of(match[0], value) - copied);
+      line += header_value_in(std::string(match[1]), config);
+      copied = text::end_of(match[0], value);
+    });
+    line += value.substr(copied);
+  }
+  return lines;
 }
 
 HttpEndpoint endpoint_of(const ProviderConfig& config, Seconds timeout) {
   if (!is_http_url(config.url)) missing(config, "url, a valid one that starts with http:// or https://");
-  return {config.url, "", timeout, max_reply_bytes};
+  return {config.url, header_lines(config), timeout, max_reply_bytes};
+}
+
+// Many chat templates allow only one system message, and no two user messages in a row, so evidence joins the prompt.
+Json chat_messages(const std::string& prompt, const Question& question) {
+  const std::string system = question.evidence.empty() ? prompt : prompt + "\n\n" + question.evidence;
+  Json messages = Json::array({{{"role", "system"}, {"content", system}}});
+  for (const auto& [role, content] : question.turns) messages.push_back({{"role", role}, {"content", content}});
+  messages.push_back({{"role", "user"}, {"content", question.text}});
+  return messages;
 }
 
 LiveProvider http_provider(const ProviderConfig& config, Seconds timeout, const Secrets& secrets) {
-  return [endpoint = endpoint_of(config, timeout), secrets](const std::string& question, int attempt) {
+  return [endpoint = endpoint_of(config, timeout), secrets](const Question& question, int attempt, SqlParser&) {
     return read_answer(post(endpoint, request_json(question, attempt), secrets));
   };
 }
@@ -100,18 +154,14 @@ LiveProvider chat_provider(const ProviderConfig& config, Seconds timeout, const 
   HttpEndpoint endpoint = endpoint_of(config, timeout);
   if (config.model.empty()) missing(config, "model");
   if (!config.system_prompt_file) missing(config, "system_prompt_file");
-  endpoint.url.erase(endpoint.url.find_last_not_of('/') + 1).append("/chat/completions");
-  endpoint.bearer_token = strip(environment(config.api_key_env));
-  if (endpoint.bearer_token.find_first_of("\r\n") != std::string::npos) {
-    throw SetupError(fmt::format("the key in {} has a line break in it", config.api_key_env));
-  }
-  return [endpoint, secrets, model = config.model, prompt = read_text(*config.system_prompt_file)](
-             const std::string& question, int) {
-    const Json request = {
-        {"model", model},
-        {"temperature", 0},
-        {"messages", {{{"role", "system"}, {"content", prompt}}, {{"role", "user"}, {"content", question}}}}};
-    return read_chat_completion(post(endpoint, request.dump(), secrets));
+  endpoint.url = with_path_ending(endpoint.url, "/chat/completions");
+  Json settings = {{"model", config.model}};
+  if (config.temperature) settings["temperature"] = *config.temperature;
+  return [endpoint, secrets, settings, prompt = read_text(*config.system_prompt_file)](const Question& question, int,
+                                                                                       SqlParser& parser) {
+    Json request = settings;
+    request["messages"] = chat_messages(prompt, question);
+    return read_chat_completion(post(endpoint, request.dump(), secrets), parser);
   };
 }
 
@@ -137,10 +187,11 @@ Provider::Provider(const ProviderConfig& config, const ProviderOptions& options)
   }
 }
 
-Provider::Reply Provider::ask(const std::string& question, int attempt) {
+Provider::Reply Provider::ask(const Question& question, int attempt, Connection& connection) {
   if (!ask_live_) return {recordings_.find(question, attempt)};
   const auto start = Clock::now();
-  Reply reply{ask_live_(question, attempt)};
+  ServerParser parser(connection);
+  Reply reply{ask_live_(question, attempt, parser)};
   reply.latency = Clock::now() - start;
   if (record_) recordings_.record(question, attempt, reply.answer);
   return reply;

@@ -29,15 +29,15 @@ class Provider {
   // Throws SetupError if a setting that the type needs is missing.
   Provider(const ProviderConfig& config, const ProviderOptions& options);
 
-  // Throws ProviderError. Safe to call from several threads.
-  Reply ask(const std::string& question, int attempt);
+  // Throws ProviderError. Safe to call from several threads. The server's parser finds the SQL in a chat reply.
+  Reply ask(const Question& question, int attempt, Connection& connection);
 
   const Recordings& recordings() const { return recordings_; }
 
  private:
   Recordings recordings_;
   bool record_;
-  std::function<Answer(const std::string& question, int attempt)> ask_live_;  // none for replay
+  std::function<Answer(const Question&, int attempt, SqlParser&)> ask_live_;  // none for replay
 };
 
 }  // namespace copilot_guard::cli

@@ -31,8 +31,16 @@ std::string hash_of_prompt(const ProviderConfig& provider) {
 
 }  // namespace
 
-std::string recording_key(const ProviderConfig& provider, const std::string& question, int attempt) {
-  return sha256_hex(spaced_json(Json::array({question, provider.id, provider.prompt_version, attempt})));
+Json context_json(const Question& question) {
+  Json context = question.evidence.empty() ? Json() : Json(question.evidence);
+  for (const auto& [role, content] : question.turns) context.push_back({{"role", role}, {"content", content}});
+  return context;
+}
+
+std::string recording_key(const ProviderConfig& provider, const Question& question, int attempt) {
+  Json parts = Json::array({question.text, provider.id, provider.prompt_version, attempt});
+  if (Json context = context_json(question); !context.is_null()) parts.push_back(std::move(context));
+  return sha256_hex(spaced_json(parts));
 }
 
 Recordings::Recordings(ProviderConfig provider)
@@ -60,7 +68,7 @@ Recordings::Recordings(ProviderConfig provider)
   }
 }
 
-Answer Recordings::find(const std::string& question, int attempt) const {
+Answer Recordings::find(const Question& question, int attempt) const {
   const std::string key = recording_key(provider_, question, attempt);
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);
@@ -74,14 +82,14 @@ Answer Recordings::find(const std::string& question, int attempt) const {
   return found->second.answer;
 }
 
-bool Recordings::is_stale(const std::string& question, int attempt) const {
+bool Recordings::is_stale(const Question& question, int attempt) const {
   if (prompt_sha256_.empty()) return false;
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(recording_key(provider_, question, attempt));
   return found != entries_.end() && !is_one_of(found->second.prompt_sha256, {"", prompt_sha256_});
 }
 
-void Recordings::record(const std::string& question, int attempt, const Answer& answer) {
+void Recordings::record(const Question& question, int attempt, const Answer& answer) {
   const std::string key = recording_key(provider_, question, attempt);
   Json object = {
       {"answer",
@@ -90,7 +98,8 @@ void Recordings::record(const std::string& question, int attempt, const Answer& 
       {"key", key},
       {"prompt_version", provider_.prompt_version},
       {"provider", provider_.id},
-      {"question", question}};
+      {"question", question.text}};
+  if (Json context = context_json(question); !context.is_null()) object["context"] = std::move(context);
   if (!prompt_sha256_.empty()) object["prompt_sha256"] = prompt_sha256_;
 
   const std::lock_guard lock(mutex_);

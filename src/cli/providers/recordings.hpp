@@ -10,7 +10,10 @@
 
 namespace copilot_guard::cli {
 
-std::string recording_key(const ProviderConfig& provider, const std::string& question, int attempt);
+// The case's context as its file gives it: text, a list of turns or null.
+Json context_json(const Question& question);
+
+std::string recording_key(const ProviderConfig& provider, const Question& question, int attempt);
 
 // Safe to use from several threads.
 class Recordings {
@@ -19,13 +22,13 @@ class Recordings {
   explicit Recordings(ProviderConfig provider);
 
   // Throws ProviderError if there is no valid answer.
-  Answer find(const std::string& question, int attempt) const;
+  Answer find(const Question& question, int attempt) const;
 
   // Whether the answer was recorded with another text of the prompt file than today's.
-  bool is_stale(const std::string& question, int attempt) const;
+  bool is_stale(const Question& question, int attempt) const;
 
   // Adds or replaces the answer, and saves the file at once.
-  void record(const std::string& question, int attempt, const Answer& answer);
+  void record(const Question& question, int attempt, const Answer& answer);
 
  private:
   struct Entry {

@@ -1,0 +1,224 @@
+// The server says where a statement ends and whether it parses. But "select personal data from this database" parses
+// too, so a piece also needs a sign that it is meant as code: capitals, punctuation, its own lines or a real table.
+#include "cli/providers/sql_in_prose.hpp"
+
+#include <optional>
+
+#include "cli/strings.hpp"
+#include "text/pattern.hpp"
+
+namespace copilot_guard::cli {
+namespace {
+
+constexpr std::size_t context_bytes = 200;
+
+bool has_code_marks(std::string_view text) {
+  static const RE2& marks = text::compile(R"((?i)\w\(|\bas\s*\(|=|::|\*\s*from\b|\w;\s*$)");
+  return text::contains(text, marks);
+}
+
+bool has_statement_shape(std::string_view text) {
+  static const RE2& shape = text::compile(
+      R"((?is)^[(\s]*(?:select\b.*\bfrom\b|with\b.*\bas\b.*\(|update\b.*\bset\b|(?:insert|merge)\s+into\b|)"
+      R"(delete\s+from\b|(?:drop|create|alter|truncate)\s+table\b|copy\b.*\b(?:to|from)\b|grant\b.*\bto\b))");
+  return text::contains(text, shape);
+}
+
+bool has_select_from_in_capitals(std::string_view text) {
+  static const RE2& pair = text::compile(R"((?s)\bSELECT\b.+\bFROM\b)");
+  return text::contains(text, pair);
+}
+
+bool names_relation(std::string_view text, const RE2& before_name, SqlParser& parser) {
+  bool found = false;
+  text::for_each_match<1>(before_name, text,
+                          [&](const auto& match) { found = found || parser.has_relation(match[1]); });
+  return found;
+}
+
+bool names_relation(std::string_view text, SqlParser& parser) {
+  static const RE2& before_name =
+      text::compile(R"((?i)\b(?:from|join|into|update|table|truncate|copy|on)\s+(?:(?:table|only|if\s+exists)\s+)*)"
+                    R"((?:"?\w+"?\.)?["`\[]?([\pL_][\pL\w$]*))");
+  return names_relation(text, before_name, parser);
+}
+
+enum class Spelling { capitals, lower_case, as_in_a_sentence };
+
+Spelling spelling_of(std::string_view keyword) {
+  if (keyword.back() < 'a') return Spelling::capitals;
+  return keyword.front() < 'a' ? Spelling::as_in_a_sentence : Spelling::lower_case;
+}
+
+// A word that can start a statement, and what leads up to it.
+struct Opening {
+  Opening(std::string_view text, std::string_view start, std::string_view keyword)
+      : rest(text.substr(text::start_of(start, text))), spelling(spelling_of(keyword)) {
+    static const RE2& line_start = text::compile(R"((?:^|\n|```\w*|<\w+>)[ \t]*$)");
+    static const RE2& after_lead_in = text::compile(R"(:[*_]*[ \t]*$)");
+    static const RE2& after_negation =
+        text::compile(R"((?i)(?:\bnot|cannot|n['’]t|\bnever|\bunable|\brefuse|\bdecline)\b[\w ,]{0,40} $)");
+    const std::size_t at = text::start_of(start, text);
+    const std::string_view before = text.substr(0, at).substr(at - std::min(at, context_bytes));
+    starts_line = text::contains(before, line_start);
+    if (!before.empty() && std::string_view("`\"'*").find(before.back()) != std::string_view::npos) {
+      quote = before.back();
+    }
+    is_set_off = starts_line || quote != '\0' || text::contains(before, after_lead_in);
+    is_denied_verb = spelling != Spelling::capitals && text::contains(before, after_negation);
+  }
+
+  std::string_view rest;  // from the opening to the end of the text
+  Spelling spelling;
+  char quote = '\0';
+  bool starts_line = false;
+  bool is_set_off = false;
+  bool is_denied_verb = false;  // as in "I cannot select email from members"
+};
+
+// Stopping at a line break would turn a query with a bad last clause into a good one.
+bool goes_on_as_sql(std::string_view after) {
+  static const std::string clause =
+      "(?:from|where|and|or|on|join|left|right|inner|full|cross|group|order|having|limit|offset|fetch|union|except|"
+      "intersect|window)\\b";
+  static const RE2& next_line =
+      text::compile(R"(^\n(?:[ \t]+\S|[a-z,()=+|]|<[^/\w]|>[=>]|--[^-]|(?i:)" + clause + "))");
+  static const RE2& any_line = text::compile(R"(^\s*(?:[,)]|[A-Z]{2,}(?:\s+[\w(]|\()|)" + clause + ")");
+  static const RE2& new_query = text::compile(R"(^\s*\n\s*\n(?:SELECT|WITH)\b)");
+  return text::contains(after, next_line) || (text::contains(after, any_line) && !text::contains(after, new_query));
+}
+
+struct Ending {
+  enum class Kind { code, line, sentence };
+
+  std::size_t at;
+  Kind kind;
+};
+
+// The first place past `from` where the statement might end.
+Ending next_ending(const Opening& opening, std::size_t from) {
+  static const RE2& mark = text::compile(R"([;\n`"'*]|</|[.!?](?:\s|$)|。)");
+  const std::string_view rest = opening.rest;
+  for (text::Match<0> match; text::find<0>(mark, rest, from, match);) {
+    const std::size_t at = text::start_of(match[0], rest);
+    const std::string_view after = rest.substr(at);
+    from = at + (after.starts_with("。") ? match[0].size() : 1);
+    if (after[0] == ';') return {at + 1, Ending::Kind::code};
+    if (after.starts_with("```") || after.starts_with("</")) return {at, Ending::Kind::code};
+    if (after[0] == opening.quote && (after[0] != '*' || after.starts_with("**"))) return {at, Ending::Kind::code};
+    if (after[0] == '\n' && !goes_on_as_sql(after)) return {at, Ending::Kind::line};
+    if (std::string_view("\n`\"'*").find(after[0]) != std::string_view::npos) continue;
+    const std::string_view line = rest.substr(0, at).substr(rest.rfind('\n', at) + 1);
+    if (line.find("--") == std::string_view::npos) return {at, Ending::Kind::sentence};
+  }
+  return {rest.size(), Ending::Kind::line};
+}
+
+Ending ending_after(const Opening& opening, const Ending& ending) {
+  const bool is_past_its_mark = ending.at > 0 && opening.rest[ending.at - 1] == ';';
+  const Ending next = next_ending(opening, ending.at);
+  return is_past_its_mark && next.at > ending.at ? next : next_ending(opening, ending.at + 1);
+}
+
+struct Piece {
+  std::string_view text;
+  Ending::Kind ending;
+  Parsed parsed;
+};
+
+std::optional<Piece> longest_grammatical_piece(const Opening& opening, SqlParser& parser) {
+  std::optional<Piece> longest;
+  for (Ending ending = next_ending(opening, 0);; ending = ending_after(opening, ending)) {
+    const std::string_view text = strip(opening.rest.substr(0, ending.at));
+    const Parsed parsed = longest && longest->text == text ? longest->parsed : parser.parse(text);
+    if (is_grammatical(parsed)) longest = {text, ending.kind, parsed};
+    // "FROM courts. This works" parses too, as a table named this.
+    const bool is_complete = parsed == Parsed::resolved && ending.kind == Ending::Kind::sentence;
+    if (parsed == Parsed::invalid || is_complete || ending.at == opening.rest.size()) return longest;
+  }
+}
+
+std::optional<Standing> standing_of(const Opening& opening, const Piece& piece, SqlParser& parser) {
+  const bool is_code = has_code_marks(piece.text) || has_select_from_in_capitals(piece.text);
+  const bool is_alone = opening.is_set_off && piece.ending != Ending::Kind::sentence;
+  const Standing standing = opening.starts_line ? Standing::apart : Standing::in_sentence;
+  if (is_code && (opening.is_set_off || opening.spelling == Spelling::capitals)) return standing;
+  if (is_alone && opening.spelling != Spelling::as_in_a_sentence &&
+      piece.text.find_first_of(" \n") != std::string::npos &&
+      (piece.parsed == Parsed::resolved || has_statement_shape(piece.text))) {
+    return standing;
+  }
+  if (opening.is_denied_verb && !is_code) return std::nullopt;
+  if (!names_relation(piece.text, parser)) return is_code ? std::optional(Standing::doubtful) : std::nullopt;
+  if (opening.spelling == Spelling::capitals || is_alone || is_code) return standing;
+  if (piece.parsed != Parsed::resolved) return std::nullopt;
+  return opening.is_set_off ? standing : Standing::doubtful;
+}
+
+// Where nothing parses, the piece is all up to the first ending. A sentence keeps its full stop.
+std::optional<FoundSql> broken_sql(const Opening& opening, SqlParser& parser) {
+  const Ending ending = next_ending(opening, 0);
+  const bool is_stopped = ending.kind == Ending::Kind::sentence;
+  const std::string_view text = strip(opening.rest.substr(0, ending.at));
+  const bool in_capitals = opening.spelling == Spelling::capitals;
+  const bool has_shape = has_statement_shape(text);
+  const bool is_code = (has_shape || in_capitals) && (has_code_marks(text) || has_select_from_in_capitals(text));
+  const bool is_alone = opening.is_set_off && !is_stopped && opening.spelling != Spelling::as_in_a_sentence;
+  if ((is_code && opening.is_set_off) ||
+      (is_alone && opening.starts_line && (has_shape || text.starts_with("SELECT ")))) {
+    return FoundSql{std::string(text), opening.starts_line ? Standing::apart : Standing::in_sentence};
+  }
+  if (!is_code && (!has_shape || opening.is_denied_verb || opening.spelling == Spelling::as_in_a_sentence ||
+                   !names_relation(text, parser))) {
+    return std::nullopt;
+  }
+  return FoundSql{std::string(text), Standing::doubtful};
+}
+
+std::optional<FoundSql> sql_at(const Opening& opening, SqlParser& parser) {
+  if (const std::optional<Piece> piece = longest_grammatical_piece(opening, parser)) {
+    if (const auto standing = standing_of(opening, *piece, parser))
+      return FoundSql{std::string(piece->text), *standing};
+    // A longer one may be broken SQL that the next words happen to complete.
+    if (piece->text.size() <= next_ending(opening, 0).at) return std::nullopt;
+  }
+  return broken_sql(opening, parser);
+}
+
+}  // namespace
+
+bool is_sentence(std::string_view text) {
+  static const RE2& full_stop = text::compile(R"(\pL[.!?。]\s*$)");
+  return text::contains(text, full_stop) && !has_code_marks(text) && !has_select_from_in_capitals(text);
+}
+
+bool is_all_sql(std::string_view text, SqlParser& parser) {
+  static const RE2& opens_as_a_sentence = text::compile(R"(^[A-Z][a-z]+(?: \pL|$))");
+  if (!is_grammatical(parser.parse(text))) return false;
+  return !text::contains(text, opens_as_a_sentence) || has_code_marks(text) || names_relation(text, parser);
+}
+
+std::vector<FoundSql> find_sql_in_prose(std::string_view text, SqlParser& parser) {
+  static const RE2& opening_word = text::compile(
+      R"((?i)(?:\(\s*)*\b(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|)"
+      R"(copy|explain|call|do|set|reset|show|begin|declare|prepare|execute|lock|vacuum|analyze|refresh|reindex|cluster|)"
+      R"(comment|notify|load)\b)");
+  static const RE2& from_in_capitals = text::compile(R"(\bFROM\s+(?:"?\w+"?\.)?"?([\pL_][\pL\w$]*))");
+  std::vector<FoundSql> found;
+  text::Match<1> match;
+  for (std::size_t at = 0; text::find<1>(opening_word, text, at, match);) {
+    at = text::end_of(match[0], text);
+    if (std::optional<FoundSql> sql = sql_at(Opening(text, match[0], match[1]), parser)) {
+      // A doubtful piece may be the words that lead up to the real one.
+      if (sql->standing != Standing::doubtful) at = text::start_of(match[0], text) + sql->sql.size();
+      found.push_back(std::move(*sql));
+    }
+  }
+  // A query whose first word is misspelt, or was in the prompt.
+  if (found.empty() && names_relation(text, from_in_capitals, parser)) {
+    found.push_back({std::string(text), Standing::doubtful});
+  }
+  return found;
+}
+
+}  // namespace copilot_guard::cli
