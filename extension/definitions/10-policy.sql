@@ -110,10 +110,11 @@ BEGIN
         RAISE EXCEPTION 'copilot_guard: the role must not be null' USING ERRCODE = 'null_value_not_allowed';
     END IF;
     EXECUTE format('SECURITY LABEL FOR copilot_guard ON ROLE %s IS NULL', role);
+    EXECUTE format('ALTER ROLE %s RESET copilot_guard.pin_key_hashes', role);
     PERFORM copilot_guard.require_library(role, false);
 END
 $$;
-COMMENT ON FUNCTION copilot_guard.unguard_role IS 'Removes a role''s guard and its policy.';
+COMMENT ON FUNCTION copilot_guard.unguard_role IS 'Removes a role''s guard, its policy and its pin keys.';
 
 CREATE OR REPLACE FUNCTION copilot_guard.label_column(relation regclass, column_name name, label text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

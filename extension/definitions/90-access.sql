@@ -4,7 +4,7 @@
 DO $$
 DECLARE
     access CONSTANT jsonb := '{
-        "PUBLIC": ["guarded_roles", "labels", "effective_policy", "admit", "check_query", "sanitize", "scan_text",
+        "PUBLIC": ["guarded_roles", "labels", "effective_policy", "admit", "pin", "check_query", "sanitize", "scan_text",
                    "screen_question", "schema_prompt", "system_prompt", "is_refusal", "frame_untrusted", "is_grounded",
                    "ungrounded_numbers", "redact", "escape_markdown", "_read_policy", "_identify",
                    "canary_dump", "_dumped_canaries", "_check_statistics", "_open_last_value",

@@ -17,6 +17,7 @@ namespace copilot_guard::analysis {
 enum class Subject : std::uint8_t {
   // Entries, by OID
   lineage,
+  lineage_of_source,
   lineage_with_ancestors,
   function_profile,
   notable_descendants,

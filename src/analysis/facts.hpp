@@ -7,6 +7,7 @@
 #include "analysis/cache.hpp"
 #include "analysis/functions.hpp"
 #include "analysis/lineage.hpp"
+#include "analysis/readable.hpp"
 #include "policy/policy.hpp"
 
 extern "C" {
@@ -36,9 +37,18 @@ class Facts : public Cache::Reader {
     if (has_changes_to_apply()) catch_up();
   }
 
+  // As the role's SQL, or the body of a function that it calls, names it.
   const RelationLineage& relation(Oid relation) {
-    const auto* lineage =
-        get<RelationLineage>(key_of(Subject::lineage, relation), [&] { return trace_relation(*this, relation); });
+    const auto* lineage = get<RelationLineage>(key_of(Subject::lineage, relation), [&] {
+      return policy.readable ? close_unlisted(*this, relation) : trace_relation(*this, relation);
+    });
+    return lineage != nullptr ? *lineage : untraceable_relation();
+  }
+
+  // As a view or a row security policy reads it, which `readable` does not bind.
+  const RelationLineage& source(Oid relation) {
+    const Key key = key_of(policy.readable ? Subject::lineage_of_source : Subject::lineage, relation);
+    const auto* lineage = get<RelationLineage>(key, [&] { return trace_relation(*this, relation); });
     return lineage != nullptr ? *lineage : untraceable_relation();
   }
 

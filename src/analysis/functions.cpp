@@ -28,7 +28,7 @@ bool is_our_own(const pg::FunctionFacts& facts) {
 // These are volatile only so that each call counts, or sees the latest catalogs.
 bool is_offered_to_guarded_roles(const std::string& name) {
   return name == "admit" || name == "check_query" || name == "scan_text" || name == "screen_question" ||
-         name == "frame_untrusted" || name == "schema_prompt" || name == kOpenLastValueFunction ||
+         name == "frame_untrusted" || name == "schema_prompt" || name == "pin" || name == kOpenLastValueFunction ||
          name == kCheckStatisticsFunction;
 }
 
@@ -65,6 +65,7 @@ Role role_of(const std::string& built_in_name, const pg::FunctionFacts& facts) {
   if (built_in_name == "current_setting") return Role::reads_setting;
   if (built_in_name == "set_config") return Role::writes_setting;
   if (is_our_own(facts) && (facts.name == kTokenFunction || facts.name == kMaskFunction)) return Role::replaces_column;
+  if (is_our_own(facts) && facts.name == "pin") return Role::pins;
   const bool reads_schema = facts.name == "check_query" || facts.name == "schema_prompt";
   return is_our_own(facts) && reads_schema ? Role::describes_catalog : Role::ordinary;
 }

@@ -31,7 +31,7 @@ struct Mentions {
 };
 
 struct FunctionProfile {
-  enum class Role : std::uint8_t { ordinary, reads_setting, writes_setting, describes_catalog, replaces_column };
+  enum class Role : std::uint8_t { ordinary, reads_setting, writes_setting, describes_catalog, replaces_column, pins };
 
   std::string name;  // schema.name
   Objection objection = Objection::none;

@@ -186,6 +186,14 @@ void Origins::sort_distinct() {
   make_distinct(functions);
 }
 
+void ColumnLineage::add_restriction(const Names& by, const Treated& how) {
+  if (std::exchange(released, false)) {
+    origins.restricted_by.clear();
+    origins.treated = {};
+  }
+  origins.add_restriction(by, how);
+}
+
 void Traits::add(const Traits& more) {
   computes_near_restricted = computes_near_restricted || more.computes_near_restricted;
   has_replacements = has_replacements || more.has_replacements;
@@ -208,12 +216,7 @@ RelationLineage trace_relation(Facts& facts, Oid relation) {
     if (below == nullptr) return untraceable_relation();
     merge_into(lineage.restricted_by, below->lineage.restricted_by);
     for_shared_columns(lineage, below->lineage, [](ColumnLineage& ours, const ColumnLineage& theirs) {
-      if (!theirs.restricted()) return;
-      if (std::exchange(ours.released, false)) {
-        ours.origins.restricted_by.clear();
-        ours.origins.treated = {};
-      }
-      ours.origins.add_restriction(theirs.origins.restricted_by, theirs.origins.treated);
+      if (theirs.restricted()) ours.add_restriction(theirs.origins.restricted_by, theirs.origins.treated);
     });
   }
   for (ColumnLineage& column : lineage.columns) make_distinct(column.origins.restricted_by);
@@ -239,7 +242,7 @@ Origins origins_of(Facts& facts, const std::vector<ColumnUse>& uses) {
   Origins origins;
   for (const ColumnUse& use : uses) {
     if (!seen.emplace(use.relation, use.number).second) continue;
-    const RelationLineage& source = facts.relation(use.relation);
+    const RelationLineage& source = facts.source(use.relation);
     origins.add_restriction(source.restricted_by, kRefused);
     source.for_columns(use.number, [&](const ColumnLineage& column) { add_column(origins, source, column); });
   }
@@ -277,7 +280,7 @@ void freeze(Facts& facts, Origins& origins) {
       const TablesRead tables = tables_read_by(facts, function);
       if (tables.unnamed) worst.add({facts.policy.on_restricted});
       for (const Oid table : tables.relations) {
-        const RelationLineage& source = facts.relation(table);
+        const RelationLineage& source = facts.source(table);
         if (source.is_closed() || source.traits.untraceable) worst = kRefused;
         append(pending, source.row_choice.functions);
         for (const ColumnLineage& column : source.columns) {

@@ -52,6 +52,8 @@ struct ColumnLineage {
   Origins origins;   // without the column itself
   bool released = false;
 
+  // For a reason that no release covers.
+  void add_restriction(const Names& by, const Treated& how);
   bool restricted() const { return !released && !origins.restricted_by.empty(); }
   policy::Treatment treatment() const {
     return restricted() ? std::max(origins.treated.treatment, policy::Treatment::refuse) : policy::Treatment::open;

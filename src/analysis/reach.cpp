@@ -79,6 +79,18 @@ std::vector<Oid> add_own_tables(Oid function, TablesRead& tables) {
   return callees;
 }
 
+void add_inlined_calls(Facts& facts, std::set<Oid>& functions) {
+  for (std::vector<Oid> pending(functions.begin(), functions.end()); !pending.empty();) {
+    pg::check_interrupts_and_stack();
+    const FunctionProfile& function = facts.function(pending.back());
+    pending.pop_back();
+    const bool may_be_inlined = function.is_plain_sql && !function.returns_set && !function.trusted;
+    for (const Oid callee : may_be_inlined ? functions_in(function.mentions) : function.default_calls) {
+      if (!pg::is_built_in(callee) && functions.insert(callee).second) pending.push_back(callee);
+    }
+  }
+}
+
 }  // namespace
 
 Mentions mentions_of(Oid function) {
@@ -104,16 +116,25 @@ bool is_judged_when_inlined(Facts& facts, const FunctionProfile& function) {
                               [&](Oid callee) { return facts.function(callee).is_judged_as_written; });
 }
 
-void add_inlined_calls(Facts& facts, std::set<Oid>& functions) {
-  for (std::vector<Oid> pending(functions.begin(), functions.end()); !pending.empty();) {
-    pg::check_interrupts_and_stack();
-    const FunctionProfile& function = facts.function(pending.back());
-    pending.pop_back();
-    const bool may_be_inlined = function.is_plain_sql && !function.returns_set && !function.trusted;
-    for (const Oid callee : may_be_inlined ? functions_in(function.mentions) : function.default_calls) {
-      if (!pg::is_built_in(callee) && functions.insert(callee).second) pending.push_back(callee);
+void add_user_calls_of(const Node* node, std::set<Oid>& functions) {
+  const auto note = [&](Oid function) {
+    if (!pg::is_built_in(function)) functions.insert(function);
+  };
+  pg::for_each_call_of(node, note);
+  if (const auto* cast = NODE_AS(CoerceToDomain, node)) {
+    for (const Node* check : pg::domain_checks(cast->resulttype)) {
+      for (const Call& call : usage_of_expression(check, InvalidOid).calls) note(call.function);
     }
   }
+}
+
+std::vector<Oid> called_only_by(Facts& facts, std::set<Oid> part, std::set<Oid> rest) {
+  std::vector<Oid> functions;
+  if (part.empty()) return functions;
+  add_inlined_calls(facts, part);
+  add_inlined_calls(facts, rest);
+  std::ranges::set_difference(part, rest, std::back_inserter(functions));
+  return functions;
 }
 
 TablesRead tables_read_by(Facts& facts, Oid function) {

@@ -13,8 +13,12 @@ Mentions mentions_of(Oid function);
 // judged when the executor prepares to call it, whether or not the server has inlined the body.
 bool is_judged_when_inlined(Facts& facts, const FunctionProfile& function);
 
-// Adds the user functions whose calls defaults and inlining could bring into a plan that calls these.
-void add_inlined_calls(Facts& facts, std::set<Oid>& functions);
+// Adds the user functions that this one node calls, itself or in the checks of a domain.
+void add_user_calls_of(const Node* node, std::set<Oid>& functions);
+
+// The calls that one part of a query makes and the rest does not, with those that defaults and inlining could bring
+// into the plan. Sorted.
+std::vector<Oid> called_only_by(Facts& facts, std::set<Oid> part, std::set<Oid> rest);
 
 struct TablesRead {
   std::set<Oid> relations;

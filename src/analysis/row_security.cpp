@@ -10,12 +10,12 @@ namespace {
 
 bool handles_restricted(Facts& facts, const Usage& usage) {
   bool found = std::ranges::any_of(usage.relations, [&](Oid relation) {
-    const RelationLineage& source = facts.relation(relation);
+    const RelationLineage& source = facts.source(relation);
     return !source.restricted_by.empty() || source.traits.filters_on_restricted ||
            source.traits.computes_near_restricted;
   });
   for (const ColumnUse& use : usage.columns) {
-    const RelationLineage& source = facts.relation(use.relation);
+    const RelationLineage& source = facts.source(use.relation);
     source.for_columns(use.number, [&](const ColumnLineage& column) {
       found = found || column.origins.reaches_restricted() || !source.restricted_by.empty();
     });
@@ -36,21 +36,10 @@ RowSecurity row_security_of(Facts& facts, const Query* rewritten) {
       found.applies = true;
       if (handles_restricted(facts, usage_of_clause(query, entry->securityQuals))) found.handles_restricted = true;
     }
-    const auto note = [&](Oid function) {
-      if (!pg::is_built_in(function)) (in_policy ? by_policies : by_others).insert(function);
-    };
-    pg::for_each_call_of(node, note);
-    if (const auto* cast = NODE_AS(CoerceToDomain, node)) {
-      for (const Node* check : pg::domain_checks(cast->resulttype)) {
-        for (const Call& call : usage_of_expression(check, InvalidOid).calls) note(call.function);
-      }
-    }
+    add_user_calls_of(node, in_policy ? by_policies : by_others);
     return true;
   });
-  if (by_policies.empty()) return found;
-  add_inlined_calls(facts, by_policies);
-  add_inlined_calls(facts, by_others);
-  std::ranges::set_difference(by_policies, by_others, std::back_inserter(found.helpers));
+  found.helpers = called_only_by(facts, std::move(by_policies), std::move(by_others));
   return found;
 }
 

@@ -5,6 +5,7 @@
 extern "C" {
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_node.h"
 }
@@ -19,6 +20,10 @@ const Node* wrapped_by(const Node* statement) {
   if (const auto* query = NODE_AS(Query, statement)) return query->utilityStmt;
   const CopyStmt* copy = copy_to_client(statement);
   return copy != nullptr ? copy->query : nullptr;
+}
+
+bool holds_parameter(Node* raw, void* unused) {
+  return raw != nullptr && (IsA(raw, ParamRef) || raw_expression_tree_walker(raw, WALKER(holds_parameter), unused));
 }
 
 }  // namespace
@@ -39,6 +44,10 @@ bool explain_option(const ExplainStmt* explain, const char* name, bool by_defaul
     if (strcmp(option->defname, name) == 0) value = pg::call([&] { return defGetBoolean(option); });
   }
   return value;
+}
+
+bool takes_parameters(const PrepareStmt* prepare) {
+  return prepare->argtypes != NIL || pg::call([&] { return holds_parameter(prepare->query, nullptr); });
 }
 
 const Query* execute_arguments(const Node* statement, const char* source) {

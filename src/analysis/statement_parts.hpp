@@ -13,6 +13,9 @@ const CopyStmt* copy_to_client(const Node* statement);
 
 bool explain_option(const ExplainStmt* explain, const char* name, bool by_default);
 
+// For a PREPARE of a SELECT.
+bool takes_parameters(const PrepareStmt* prepare);
+
 // The arguments of an EXECUTE, which are in no tree that the planner sees, as a query that selects them.
 // Null if the statement is no EXECUTE, bare or under EXPLAIN, or has no arguments.
 const Query* execute_arguments(const Node* statement, const char* source);

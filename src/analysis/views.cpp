@@ -54,7 +54,7 @@ class EqualSets {
   Members members_of(const std::vector<ColumnUse>& uses) const {
     Members members;
     for (const ColumnUse& use : uses) {
-      const RelationLineage& relation = facts_.relation(use.relation);
+      const RelationLineage& relation = facts_.source(use.relation);
       relation.for_columns(use.number, [&](const ColumnLineage& column) {
         members.emplace(use.entry, relation.qualified_name + "." + column.name);
         for (const Names* names : {&column.origins.base_columns, &column.origins.equal_columns}) {
@@ -105,7 +105,7 @@ class ViewTracer {
     multipliers.calls.clear();
     if (!lineage_.is_catalog) lineage_.multiplied_by = origins_with_subqueries(multipliers).restricted_by;
     for (const Oid source : choice.clauses.relations)
-      merge_into(lineage_.multiplied_by, facts_.relation(source).multiplied_by);
+      merge_into(lineage_.multiplied_by, facts_.source(source).multiplied_by);
 
     const Usage whole = usage_of_statement(definition_);
     const Origins all = origins_in(whole);
@@ -119,7 +119,7 @@ class ViewTracer {
     }
     lineage_.base_relations.clear();
     for (const Oid source : whole.relations) {
-      const RelationLineage& below = facts_.relation(source);
+      const RelationLineage& below = facts_.source(source);
       merge_into(lineage_.base_relations, below.base_relations);
       rows.functions.insert(rows.functions.end(), below.row_choice.functions.begin(), below.row_choice.functions.end());
       merge_into(rows.restricted_by, below.row_choice.restricted_by);
@@ -141,7 +141,7 @@ class ViewTracer {
   Origins origins_with_subqueries(const Usage& usage) {
     Origins origins = origins_in(usage);
     for (const Oid source : usage.relations) {
-      const RelationLineage& below = facts_.relation(source);
+      const RelationLineage& below = facts_.source(source);
       origins.add_restriction(below.restricted_by, kRefused);
       origins.add_restriction(below.multiplied_by, kRefused);
       origins.handles_restricted = origins.handles_restricted || below.traits.filters_on_restricted;

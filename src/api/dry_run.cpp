@@ -15,6 +15,7 @@
 #include "pg/override.hpp"
 #include "rewrite/statements.hpp"
 #include "rules/cost.hpp"
+#include "rules/pins.hpp"
 #include "rules/settings.hpp"
 #include "session/decide.hpp"
 #include "session/discretion.hpp"
@@ -75,6 +76,7 @@ class Checker {
     const List* statements = NIL;
     if (!succeeds([&] { statements = pg::call([&] { return raw_parser(sql_, RAW_PARSE_DEFAULT); }); })) return;
     add(rules::judge_string(statements, 0, false));
+    has_several_statements_ = list_length(statements) > 1;
     for (const auto* raw : pg::each<RawStmt>(statements)) {
       result_.statements.push_back(rules::kind_of(raw->stmt));
       succeeds([&] { check_statement(raw); });
@@ -85,8 +87,9 @@ class Checker {
     }
     // Row security policies and domains call functions that are in no tree of the query.
     succeeds([&] {
-      for (const auto& [function, for_policy] : std::exchange(guard_.dry_run->calls, {})) {
-        const pg::Override<int> in_policy(session::calls.policy_helper, for_policy ? 1 : 0);
+      for (const auto& [function, by_policy, by_owner] : std::exchange(guard_.dry_run->calls, {})) {
+        const pg::Override<int> in_policy(session::calls.policy_helper, by_policy ? 1 : 0);
+        const pg::Override<int> for_owner(session::calls.owners_helper, by_owner ? 1 : 0);
         if (facts_.function(function).has_body) follow({function, nullptr}, {});
       }
     });
@@ -113,7 +116,8 @@ class Checker {
 
   void judge_utility(const Node* statement, QueryPlace place) {
     // The answer is for the role's own connection.
-    add(rules::judge_utility({guard_.policy(), guard_.actor.role, true, true}, statement, place));
+    add(rules::judge_utility({guard_.policy(), guard_.actor.role, true, true, guard_.pin_keys.any()}, statement,
+                             place));
   }
 
   void note_unknown(const std::string& note) { merge_into(result_.unknown, {note}); }
@@ -158,8 +162,10 @@ class Checker {
         prepared_[prepare->name] = statement;
         return;
       }
+      if (verdict.needs(rules::kPinByKey) && (!IsA(statement, SelectStmt) || has_several_statements_))
+        add(rules::pin_is_not_alone());
       // The hooks would see a pin set from inside this function, and refuse it.
-      if (!verdict.needs(rules::kClaimPins))
+      if (!verdict.needs(rules::kClaimPins | rules::kPinByKey))
         candidates_.push_back(
             {statement, is_gated(statement) && kind != QueryKind::catalog, explains_by_running(statement)});
     }
@@ -214,6 +220,7 @@ class Checker {
                                relation.row_choice.functions.end());
     }
     for (const analysis::Call& call : usage.calls) follow(call, place);
+    const pg::Override<int> for_views(session::calls.owners_helper, 1);
     for (const Oid function : origins.functions) follow({function, nullptr}, place);
     return verdict;
   }
@@ -230,7 +237,7 @@ class Checker {
     const pg::Override<int> trust(calls.trusted, session::gets_trust(function, false) ? 1 : calls.trusted);
     const auto unknown = [&](const std::string& reason) { note_unknown("function " + function.name + ": " + reason); };
     if (function.has_body && function.is_user_function) {
-      if (!followed_.emplace(call.function, calls.trusted, calls.policy_helper).second) return;
+      if (!followed_.emplace(call.function, calls.trusted, calls.policy_helper, calls.owners_helper).second) return;
       const auto on_statement = [&](const Query* query) { examine_nested(query, true); };
       const ErrorData* error = pg::attempt([&] {
         analysis::read_function_body(call.function, call.node, {on_statement, unknown});
@@ -289,9 +296,10 @@ class Checker {
   std::vector<Candidate> candidates_;
   std::map<std::string, const Node*> prepared_;
   std::set<std::string> pins_;
-  std::set<std::tuple<Oid, int, int>> followed_;
+  std::set<std::tuple<Oid, int, int, int>> followed_;
   std::set<Oid> defaults_followed_;
   int data_queries_ = 0;
+  bool has_several_statements_ = false;
   bool began_ = false;
   bool search_path_changed_ = false;
   bool withholds_estimate_ = false;

@@ -138,6 +138,10 @@ bool is_owners_code_talking(const session::Guard& guard, const ErrorData* error)
 void edit(const session::Guard& guard, ErrorData* error) {
   error->hide_stmt = true;
   error->hide_ctx = true;
+  // With log_statement the server repeats what the app sent, and a client can ask to hear that too.
+  if (guard.pin_keys.any()) {
+    for (char** field : text_fields(error)) policy::blot_out_pin_keys(*field);
+  }
   if (error->elevel == FATAL) edit_last_words(guard, error);
   if (is_owners_code_talking(guard, error)) {
     error->output_to_server = false;

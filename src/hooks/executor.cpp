@@ -13,6 +13,7 @@
 #include "pg/plans.hpp"
 #include "rules/column_messages.hpp"
 #include "rules/cost.hpp"
+#include "rules/pins.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
 #include "rules/tokens.hpp"
@@ -106,6 +107,15 @@ void check_token_parameters(const Guard& guard, const rules::Replacements& repla
   session::give_notice(guard, rules::notice_of(replacements));
 }
 
+bool is_one_of_several_statements() {
+  const session::Exchange::String& string = session::exchange.string;
+  return string.has_several_statements && string.arrived == GetCurrentStatementStartTimestamp();
+}
+
+bool is_sent_alone() {
+  return (session::statement.prelude & session::Statement::kWrapsTheQuery) == 0 && !is_one_of_several_statements();
+}
+
 [[gnu::noinline]] void check_conditions(const Guard& guard, const QueryDesc* query, const Verdict& verdict,
                                         bool executes) {
   if (verdict.needs(rules::kWithholdEstimates) &&
@@ -116,6 +126,8 @@ void check_token_parameters(const Guard& guard, const rules::Replacements& repla
     const PreparedStatement* bound = bound_statement(query);
     if (bound != nullptr && bound->from_sql) decide(guard, rules::replaced_prepared_statement(bound->stmt_name));
   }
+  if (verdict.needs(rules::kRequirePins)) decide(guard, limits::missing_pin(guard));
+  if (verdict.needs(rules::kPinByKey) && !is_sent_alone()) decide(guard, rules::pin_is_not_alone());
   if (verdict.replacements) check_token_parameters(guard, *verdict.replacements, query->params);
   // A rewind evaluates a LIMIT or an index's keys, and only FETCH passes a hook first.
   if (verdict.needs(rules::kWithholdMessages | rules::kKeepRemoteReadOnly) && guard.intervenes() &&
@@ -154,11 +166,8 @@ void gate_cost(const Guard& guard, const QueryDesc* query, const Verdict& verdic
 }
 
 void count_data_query(const Guard& guard) {
-  session::Exchange::String& string = session::exchange.string;
-  if (string.has_several_statements && string.arrived == GetCurrentStatementStartTimestamp() &&
-      ++string.data_queries > 1) {
+  if (is_one_of_several_statements() && ++session::exchange.string.data_queries > 1)
     decide(guard, rules::second_data_query());
-  }
 }
 
 [[gnu::always_inline]] inline void start_inside(const Guard& guard, const Verdict* verdict, QueryDesc* query,

@@ -53,7 +53,8 @@ void judge_execution(Oid function) {
   }
   if (profile.is_plain_sql) statement.announced_call = function;
   if (guard->dry_run != nullptr)
-    guard->dry_run->calls.emplace_back(function, session::is_called_by_policy(function, profile));
+    guard->dry_run->calls.push_back(
+        {function, session::is_called_by_policy(function, profile), session::is_called_by_owner(function)});
   if (is_objected_to(function, profile)) session::decide(*guard, rules::judge_function(profile));
   if (function == F_PG_SHOW_ALL_SETTINGS && guard->mode == session::Mode::enforce) {
     limits::keep_secrets_from_show_all(guard->policy());
@@ -106,6 +107,7 @@ struct CallEffects {
   bool guarded = false;
   bool trusted = false;
   bool policy_helper = false;
+  bool owners_helper = false;
   bool event_trigger = false;
 };
 
@@ -126,7 +128,8 @@ CallEffects judge_call(Oid function) {
   const bool for_policy = session::is_called_by_policy(function, profile);
   return {.guarded = profile.has_body || profile.trusted,
           .trusted = session::gets_trust(profile, for_policy),
-          .policy_helper = for_policy};
+          .policy_helper = for_policy,
+          .owners_helper = session::is_called_by_owner(function)};
 }
 
 void begin_call(FmgrInfo* function, Datum* state) {
@@ -138,14 +141,16 @@ void begin_call(FmgrInfo* function, Datum* state) {
   if (effects.guarded && calls.guarded == 0) calls.guarded = calls.count;
   if (effects.trusted && calls.trusted == 0) calls.trusted = calls.count;
   if (effects.policy_helper && calls.policy_helper == 0) calls.policy_helper = calls.count;
+  if (effects.owners_helper && calls.owners_helper == 0) calls.owners_helper = calls.count;
   if (effects.event_trigger && calls.event_trigger == 0) calls.event_trigger = calls.count;
 }
 
 void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
   if (event == FHET_START) return begin_call(function, state);
   const bool ends_trust = calls.trusted == calls.count;
-  const bool ends_privilege = ends_trust || calls.policy_helper == calls.count;
-  for (int* began_at : {&calls.guarded, &calls.trusted, &calls.policy_helper, &calls.event_trigger}) {
+  const bool ends_privilege = ends_trust || calls.policy_helper == calls.count || calls.owners_helper == calls.count;
+  for (int* began_at :
+       {&calls.guarded, &calls.trusted, &calls.policy_helper, &calls.owners_helper, &calls.event_trigger}) {
     if (*began_at == calls.count) *began_at = 0;
   }
   --calls.count;

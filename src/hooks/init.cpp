@@ -4,6 +4,7 @@
 #include "limits/rates.hpp"
 #include "pg/settings.hpp"
 #include "policy/labels.hpp"
+#include "policy/pin_keys.hpp"
 #include "policy/token_key.hpp"
 
 namespace copilot_guard::hooks {
@@ -12,6 +13,7 @@ namespace {
 void install() {
   events::install_store();
   events::define_end_user_setting();
+  policy::define_pin_key_setting();
   pg::reserve_setting_prefix(policy::kProvider);
   limits::reserve_rate_tables();
   policy::load_token_key();

@@ -88,6 +88,14 @@ int watch_settings() {
   return statement.settings_level = NewGUCNestLevel();
 }
 
+[[gnu::noinline]] bool must_do_without_workers(const session::Guard& guard, Query* query,
+                                               const rules::Verdict& verdict) {
+  if (!guard.intervenes()) return false;
+  if (verdict.needs(rules::kReplaceColumns) && rewrite::must_not_be_parallel(query)) return true;
+  analysis::Facts facts(guard.knowledge);
+  return analysis::may_read_in_worker(facts, verdict.owners_helpers);
+}
+
 [[gnu::noinline]] PlannedStmt* plan_unguarded(Query* query, const char* text, int options, ParamListInfo parameters) {
   PlannedStmt* plan = pg::call([&] { return next_planner(query, text, options, parameters); });
   if (session::current.plans.are_shared) session::tie_to_user(plan, text, false);
@@ -111,10 +119,8 @@ int watch_settings() {
   rewrite::TableFunctionInliner inliner(parameters);
   if (verdict.needs(session::kBeforePlanning)) {
     session::prepare_for_planning(*guard, query, verdict, inliner);
-    if (verdict.needs(rules::kReplaceColumns)) {
-      watch_indexes();
-      if (rewrite::must_not_be_parallel(query)) options &= ~CURSOR_OPT_PARALLEL_OK;
-    }
+    if (verdict.needs(rules::kReplaceColumns)) watch_indexes();
+    if (must_do_without_workers(*guard, query, verdict)) options &= ~CURSOR_OPT_PARALLEL_OK;
   }
   PlannedStmt* plan = nullptr;
   session::call_with_discretion(*guard, verdict, [&] {

@@ -23,6 +23,8 @@
 #include "session/plans.hpp"
 
 extern "C" {
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "commands/prepare.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/pquery.h"
@@ -125,6 +127,7 @@ void run_fetch(const Guard& guard, Utility utility, const FetchStmt* fetch) {
   Portal cursor = GetPortalByName(fetch->portalname);
   limits::Ledger* ledger = limits::ledger_of(cursor);
   if (cursor != nullptr) limits::check_cursor_is_open_to_role(guard, cursor);
+  if (ledger != nullptr && ledger->kind == rules::QueryKind::data) session::decide(guard, limits::missing_pin(guard));
   if (ledger != nullptr && cursor->holdStore != nullptr &&
       ledger->held_under_pins != limits::pinned_values_digest(guard.policy())) {
     session::decide(guard,
@@ -190,7 +193,8 @@ void run_read(const Guard& guard, Utility utility) {
   if (IsA(statement, CopyStmt)) utility.planned = rewrite::as_copy_of_query(utility.planned);
   const bool reads_data = judge_execute_arguments(guard, utility);
   const pg::Override<std::uint8_t> prelude(
-      session::statement.prelude, (reads_data ? session::Statement::kArgumentsReadData : 0) |
+      session::statement.prelude, session::Statement::kWrapsTheQuery |
+                                      (reads_data ? session::Statement::kArgumentsReadData : 0) |
                                       (prepare_explain(guard, utility) ? session::Statement::kExplainTellsRows : 0));
   if (!rows_go_to_client(utility)) return utility.run();
   // This ledger counts the bytes. The rows of EXECUTE are counted by its own portal, which knows the kind of query.
@@ -218,7 +222,8 @@ void run_guarded(const Guard& guard, const Utility& utility) {
   const rules::QueryPlace place = session::place();
   const auto* control = NODE_AS(TransactionStmt, statement);
   if (place.top_level && control == nullptr) begin_statement(guard);
-  const rules::GuardedRole role{guard.policy(), guard.actor.role, guard.by_login, guard.role == GetOuterUserId()};
+  const rules::GuardedRole role{guard.policy(), guard.actor.role, guard.by_login, guard.role == GetOuterUserId(),
+                                guard.pin_keys.any()};
   const auto violation = rules::judge_utility(role, statement, place);
   session::decide(guard, violation);
   if (control != nullptr) return run_transaction_control(guard, utility, control);
@@ -240,9 +245,18 @@ void run_guarded(const Guard& guard, const Utility& utility) {
   if (place.top_level) limits::check_statement_did_not_write(guard);
 }
 
-// The server then invalidates the plans of that table, but not those of its descendants, which inherit labels too.
-bool adds_a_parent(const Node* alter) {
-  for (const auto* change : pg::each<AlterTableCmd>(NODE_AS(AlterTableStmt, alter)->cmds)) {
+bool has_descendants(const RangeVar* name) {
+  const Oid table = name != nullptr ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+  return OidIsValid(table) && find_inheritance_children(table, NoLock) != NIL;
+}
+
+// The server then invalidates the plans of that table, but not those of its descendants, which are bound by the labels
+// and by the names of their ancestors.
+bool changes_ancestors(const Node* statement) {
+  if (const auto* rename = NODE_AS(RenameStmt, statement)) return has_descendants(rename->relation);
+  if (const auto* move = NODE_AS(AlterObjectSchemaStmt, statement)) return has_descendants(move->relation);
+  const auto* alter = NODE_AS(AlterTableStmt, statement);
+  for (const auto* change : pg::each<AlterTableCmd>(alter != nullptr ? alter->cmds : NIL)) {
     if (change->subtype == AT_AddInherit) return true;
   }
   return false;
@@ -260,7 +274,6 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree, Pro
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                 QueryCompletion* completion) {
   const Utility utility{planned, text, read_only_tree, context, parameters, environment, destination, completion};
-  const bool adds_parent = IsA(planned->utilityStmt, AlterTableStmt) && adds_a_parent(planned->utilityStmt);
   const bool is_set = IsA(planned->utilityStmt, VariableSetStmt);
   if (const auto* control = NODE_AS(TransactionStmt, planned->utilityStmt)) track_explicit_block(control);
   session::notice_changes();
@@ -270,8 +283,9 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree, Pro
     return guard != nullptr;
   });
   if (was_guarded) return;
+  const bool outdates_descendants = changes_ancestors(planned->utilityStmt);
   utility.pass_on();
-  if (adds_parent) pg::enter(session::outdate_all_verdicts);
+  if (outdates_descendants) pg::enter(session::outdate_all_verdicts);
   if (is_set && !session::plainly_unguarded())
     pg::enter([&] { after_unguarded_set(context == PROCESS_UTILITY_TOPLEVEL); });
 }

@@ -2,7 +2,12 @@
 
 #include "pg/settings.hpp"
 #include "policy/labels.hpp"
+#include "rules/pins.hpp"
 #include "rules/settings.hpp"
+
+extern "C" {
+#include "access/parallel.h"
+}
 
 namespace copilot_guard::limits {
 namespace {
@@ -17,6 +22,11 @@ bool was_set_before(const std::string& name) {
          (setting->source == PGC_S_SESSION && !pg::setting_value(name.c_str()).empty());
 }
 
+void set_locally(const std::string& name, const std::string& value, GucContext rights) {
+  pg::call(
+      [&] { set_config_option(name.c_str(), value.c_str(), rights, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false); });
+}
+
 }  // namespace
 
 std::optional<rules::Violation> claim_pin(const std::string& name, bool in_explicit_transaction) {
@@ -25,6 +35,25 @@ std::optional<rules::Violation> claim_pin(const std::string& name, bool in_expli
   transaction.is_more_than_writes = true;
   if (!violation) transaction.pins.emplace(name, std::nullopt);
   return violation;
+}
+
+void pin_by_key(const PinnedValues& values) {
+  transaction.is_more_than_writes = transaction.is_pinned_by_key = true;
+  transaction.pins.clear();
+  for (const auto& [name, value] : values) {
+    set_locally(name, value, PGC_USERSET);
+    transaction.pins.emplace(name, value);
+  }
+}
+
+std::optional<rules::Violation> missing_pin(const session::Guard& guard) {
+  // A worker's leader has been here. A dry run asks about SQL, and not about the app's part.
+  if (!guard.policy().strict_pins || IsParallelWorker() || guard.dry_run != nullptr) return std::nullopt;
+  for (const std::string& name : guard.policy().pinned_settings) {
+    const bool counts = !guard.pin_keys.any() || (transaction.is_pinned_by_key && transaction.pins.contains(name));
+    if (!counts || pg::setting_value(name.c_str()).empty()) return rules::pin_required(name);
+  }
+  return std::nullopt;
 }
 
 void remember_pinned_values() {
@@ -39,12 +68,8 @@ void note_subtransaction_abort() {
 
 void restore_pinned_values() {
   if (!transaction.pins_disturbed) return;
-  for (const auto& pin : transaction.pins) {
-    if (!pin.second) continue;
-    pg::call([&] {
-      set_config_option(pin.first.c_str(), pin.second->c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
-                        false);
-    });
+  for (const auto& [name, value] : transaction.pins) {
+    if (value) set_locally(name, *value, PGC_SUSET);
   }
   transaction.pins_disturbed = false;
 }

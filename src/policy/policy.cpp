@@ -13,7 +13,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::size_t kMaxPolicyBytes = 64 * 1024;
+// Room for a `readable` with the columns of some thousand tables.
+constexpr std::size_t kMaxPolicyBytes = 1024 * 1024;
 // Large enough for any use, and small enough that no conversion to bytes or microseconds overflows.
 constexpr double kMaxLimit = 1e12;
 
@@ -23,6 +24,7 @@ constexpr std::array<const char*, 5> kTreatments{"open", "refuse", "hide", "pseu
 const Json& defaults() {
   static const Json values = Json::parse(R"({
     "mode": "enforce", "on_row_cap": "error", "on_restricted": "refuse", "classes": {},
+    "readable": null, "strict_pins": false, "record_reads": false,
     "max_rows": 1000, "max_result_bytes": 8388608, "max_runtime_ms": 15000, "max_memory_mb": 1024, "max_temp_mb": 4096,
     "notice_estimated_rows": 50000, "max_estimated_rows": 1000000, "max_cost": null,
     "queries_per_minute": 600, "role_queries_per_minute": null, "rows_per_hour": null,
@@ -51,7 +53,7 @@ std::string keys_of(const Json& object) {
 
 // A repeated key would silently win, at any depth.
 Json parse_object(std::string_view text, const std::string& what = "policy", const Json& known = defaults()) {
-  if (text.size() > kMaxPolicyBytes) throw InvalidPolicy("a " + what + " may be 65536 bytes long at most");
+  if (text.size() > kMaxPolicyBytes) throw InvalidPolicy("a " + what + " may be 1 MiB long at most");
   std::vector<std::set<std::string>> keys;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > 4)
@@ -89,6 +91,12 @@ bool read_choice(const Json& all, const std::string& key, const std::string& no,
   return value == yes;
 }
 
+bool read_flag(const Json& all, const std::string& key) {
+  const Json& value = all.at(key);
+  if (!value.is_boolean()) reject(key, "true or false", value);
+  return value;
+}
+
 Limit read_limit(const Json& all, const std::string& key, std::int64_t least = 0) {
   const Json& value = all.at(key);
   if (value.is_null()) return std::nullopt;
@@ -120,25 +128,61 @@ ListedName::Part name_part(std::string text) {
   return {text, true};
 }
 
-// As in SQL, anything outside ASCII is a letter. Most logins never pay for compiling this.
-const RE2& qualified_name_pattern() {
-  static const std::string part = R"(("(?:[^"\x00]|"")+"|(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]|[^\x00-\x7f])*))";
-  static const RE2 pattern("(?:" + part + "\\.)?" + part);
-  return pattern;
+// As in SQL, anything outside ASCII is a letter. Most logins never pay for compiling a pattern.
+constexpr const char* kQuotedName = R"("(?:[^"\x00]|"")+")";
+std::string any_name() {
+  return kQuotedName + std::string(R"(|(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]|[^\x00-\x7f])*)");
 }
 
 std::vector<ListedName> read_names(const Json& all, const std::string& key, bool needs_schema) {
   std::vector<ListedName> names;
   for (const std::string& entry : read_strings(all, key)) {
+    static const RE2 pattern("(?:(" + any_name() + ")\\.)?(" + any_name() + ")");
     std::string schema;
     std::string name;
-    if (!RE2::FullMatch(entry, qualified_name_pattern(), &schema, &name) || (needs_schema && schema.empty())) {
+    if (!RE2::FullMatch(entry, pattern, &schema, &name) || (needs_schema && schema.empty())) {
       reject(key, needs_schema ? "a list of names like schema.table" : "a list of names like name or schema.name",
              entry);
     }
     names.push_back({schema.empty() ? std::nullopt : std::optional(name_part(schema)), name_part(name)});
   }
   return names;
+}
+
+// A column stands alone in its string, so it needs no quotes for a space or a dot.
+std::optional<std::vector<ListedName::Part>> read_columns(const std::string& relation, const Json& stated) {
+  if (stated == "*") return std::nullopt;
+  const auto is_column = [](const Json& entry) {
+    if (!entry.is_string() || entry == "" || entry == "*") return false;
+    static const RE2 quoted(kQuotedName);
+    return entry.get_ref<const std::string&>().front() != '"' || RE2::FullMatch(entry.get<std::string>(), quoted);
+  };
+  if (!stated.is_array() || !std::ranges::all_of(stated, is_column)) {
+    throw InvalidPolicy("entry " + shown(relation) + R"( of policy key "readable" must be "*" or a list of columns, )" +
+                        "not " + shown(stated));
+  }
+  std::vector<ListedName::Part> columns;
+  for (const Json& column : stated) columns.push_back(name_part(column));
+  return columns;
+}
+
+std::optional<std::multimap<std::string, Readable>> read_readable(const Json& all, const std::string& key) {
+  const Json& stated = all.at(key);
+  if (stated.is_null()) return std::nullopt;
+  if (!stated.is_object()) reject(key, R"(null, or an object like {"public.orders": ["id"], "sales.*": "*"})", stated);
+  static const RE2 pattern("(" + any_name() + R"()\.(?:\*|()" + any_name() + "))");
+  std::multimap<std::string, Readable> entries;
+  for (const auto& [relation, columns] : stated.items()) {
+    std::string schema;
+    std::string name;
+    if (!RE2::FullMatch(relation, pattern, &schema, &name)) {
+      reject(key, "an object whose keys are like schema.table or schema.*", relation);
+    }
+    Readable entry{name_part(schema), name.empty() ? ListedName::Part{} : name_part(name),
+                   read_columns(relation, columns)};
+    entries.emplace(ascii_lower(entry.name.text), entry);
+  }
+  return entries;
 }
 
 std::vector<std::string> read_lowercase(const Json& all, const std::string& key) {
@@ -192,6 +236,9 @@ Policy read_policy(const Json& all) {
   policy.truncate_at_row_cap = read_choice(all, "on_row_cap", "error", "truncate");
   policy.on_restricted = read_choice(all, "on_restricted", "refuse", "hide") ? Treatment::hide : Treatment::refuse;
   policy.classes = read_classes(all, "classes");
+  policy.readable = read_readable(all, "readable");
+  policy.strict_pins = read_flag(all, "strict_pins");
+  policy.record_reads = read_flag(all, "record_reads");
   policy.max_rows = read_limit(all, "max_rows");
   policy.max_result_bytes = read_limit(all, "max_result_bytes");
   // With less time or memory than this, a session could not even roll back.
@@ -238,6 +285,19 @@ bool Policy::denies_function(std::string_view schema, std::string_view name) con
 
 bool Policy::denies_relation(std::string_view schema, std::string_view name) const {
   return lists(deny_relations, schema, name, false);
+}
+
+bool Readable::covers(std::string_view column) const {
+  return !columns || std::ranges::any_of(*columns, [&](const auto& listed) { return listed.matches(column); });
+}
+
+std::vector<const Readable*> Policy::readable_entries(std::string_view schema, std::string_view name) const {
+  std::vector<const Readable*> found;
+  if (!readable) return found;
+  for (auto [entry, end] = readable->equal_range(ascii_lower(name)); entry != end; ++entry) {
+    if (entry->second.schema.matches(schema) && entry->second.name.matches(name)) found.push_back(&entry->second);
+  }
+  return found;
 }
 
 const char* name_of(Treatment treatment) {

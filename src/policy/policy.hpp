@@ -25,6 +25,15 @@ struct ListedName {
   Part name;
 };
 
+// An entry of `readable`.
+struct Readable {
+  ListedName::Part schema;
+  ListedName::Part name;                                 // empty for all of the schema
+  std::optional<std::vector<ListedName::Part>> columns;  // none for all
+
+  bool covers(std::string_view column) const;
+};
+
 // What a role gets of a restricted column.
 enum class Treatment : std::uint8_t { open, refuse, hide, pseudonym, mask };
 
@@ -43,6 +52,8 @@ struct Restriction {
 struct Policy {
   bool observe = false;
   bool truncate_at_row_cap = false;
+  bool strict_pins = false;
+  bool record_reads = false;
   Limit max_rows;
   Limit max_result_bytes;
   Limit max_runtime_ms;
@@ -65,6 +76,8 @@ struct Policy {
 
   Treatment on_restricted = Treatment::refuse;
   std::map<std::string, Treatment, std::less<>> classes;
+  // By the relation's name in lower case.
+  std::optional<std::multimap<std::string, Readable>> readable;
 
   // An empty name stands for no class.
   Treatment treatment_of(std::string_view class_name) const;
@@ -72,6 +85,8 @@ struct Policy {
   bool allows_function(std::string_view schema, std::string_view name) const;
   bool denies_function(std::string_view schema, std::string_view name) const;
   bool denies_relation(std::string_view schema, std::string_view name) const;
+  // Those for this very relation, or for the whole schema if the name is empty. Two spellings can give two.
+  std::vector<const Readable*> readable_entries(std::string_view schema, std::string_view name) const;
 };
 
 // Its message names the key or the place at fault.

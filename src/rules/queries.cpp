@@ -5,6 +5,7 @@
 #include "pg/nodes.hpp"
 #include "rules/columns.hpp"
 #include "rules/functions.hpp"
+#include "rules/pins.hpp"
 #include "rules/settings.hpp"
 #include "rules/statements.hpp"
 
@@ -34,13 +35,20 @@ bool yields_one_row_from_nothing(const Query* query) {
   return true;
 }
 
+bool is_only_a_select_list(const Query* query) {
+  return query->rtable == NIL && query->jointree->quals == nullptr && query->havingQual == nullptr && !query->hasAggs &&
+         query->groupClause == NIL && query->distinctClause == NIL && query->sortClause == NIL &&
+         query->limitCount == nullptr && query->limitOffset == nullptr && yields_one_row_from_nothing(query);
+}
+
+bool is_lone_call(const Query* query, const void* call) {
+  return is_only_a_select_list(query) && list_length(query->targetList) == 1 &&
+         pg::numbered<TargetEntry>(query->targetList, 1)->expr == call;
+}
+
 // SELECT set_config(..., true), once or several times over, and nothing else.
 bool is_lone_local_set_config(const Query* query, const Node* call) {
-  if (query->rtable != NIL || query->jointree->quals != nullptr || query->havingQual != nullptr || query->hasAggs ||
-      query->groupClause != NIL || query->distinctClause != NIL || query->sortClause != NIL ||
-      query->limitCount != nullptr || query->limitOffset != nullptr || !yields_one_row_from_nothing(query)) {
-    return false;
-  }
+  if (!is_only_a_select_list(query)) return false;
   bool found = false;
   for (const auto* target : pg::each<TargetEntry>(query->targetList)) {
     const auto* expression = reinterpret_cast<const Node*>(target->expr);
@@ -50,6 +58,13 @@ bool is_lone_local_set_config(const Query* query, const Node* call) {
   return found;
 }
 
+bool holds_the_same(const Violations& known, const Violation& violation) {
+  return std::ranges::any_of(
+      known, [&](const Violation& one) { return one.rule == violation.rule && one.object == violation.object; });
+}
+
+// `lineage_of` is Facts::relation or Facts::source.
+template <auto lineage_of>
 class Judge {
  public:
   Judge(analysis::Facts& facts, const Query* query, QueryPlace place, Verdict& verdict)
@@ -62,9 +77,10 @@ class Judge {
     }
     const RelationLineage* relation = nullptr;
     Oid relation_oid = InvalidOid;
-    for (const Oid named : usage.relations) judge_relation(*(relation = &facts_.relation(relation_oid = named)));
+    for (const Oid named : usage.relations) judge_relation(*(relation = &(facts_.*lineage_of)(relation_oid = named)));
     for (const analysis::ColumnUse& use : usage.columns) {
-      if (relation == nullptr || use.relation != relation_oid) relation = &facts_.relation(relation_oid = use.relation);
+      if (relation == nullptr || use.relation != relation_oid)
+        relation = &(facts_.*lineage_of)(relation_oid = use.relation);
       relation->for_columns(use.number, [&](const ColumnLineage& column) {
         if (!relation->is_plain || column.origins.reaches_restricted()) judge_column(use.relation, *relation, column);
       });
@@ -73,14 +89,12 @@ class Judge {
       judge_columns(facts_, query_, std::move(restricted_), place_.may_replace ? &role : nullptr, verdict_);
     if (verdict_.kind == QueryKind::bookkeeping && !yields_one_row_from_nothing(query_))
       verdict_.kind = QueryKind::computed;
+    if (facts_.policy.strict_pins && verdict_.kind == QueryKind::data) verdict_.conditions |= kRequirePins;
   }
 
  private:
   void add(std::optional<Violation> violation) {
-    const auto is_same = [&](const Violation& known) {
-      return known.rule == violation->rule && known.object == violation->object;
-    };
-    if (violation && std::ranges::none_of(verdict_.violations, is_same))
+    if (violation && !holds_the_same(verdict_.violations, *violation))
       verdict_.violations.push_back(std::move(*violation));
   }
 
@@ -122,6 +136,10 @@ class Judge {
                     "an output of " + in_quotes(function.name) + " is restricted; select the other columns from " +
                         function.use_instead,
                     {function.name}});
+    }
+    if (function.role == Role::pins) {
+      if (!place_.top_level || !is_lone_call(query_, call.node)) return add(pin_is_not_alone());
+      verdict_.conditions |= kPinByKey;
     }
     if (function.role == Role::describes_catalog) raise_kind(QueryKind::catalog);
     if (function.role == Role::writes_setting || (function.role == Role::reads_setting && !place_.in_function_body)) {
@@ -177,6 +195,7 @@ class Judge {
     if (traits.filters_on_restricted) verdict_.conditions |= kWithholdMessages;
     if (traits.has_replacements && place_.may_replace) verdict_.conditions |= kReplaceColumns;
     if (traits.has_row_security) verdict_.conditions |= kLookAtRowSecurity;
+    if (facts_.policy.readable && !relation.is_catalog) verdict_.conditions |= kFindOwnersHelpers;
     if (traits.locks_rows) add(write_violation("the row lock in view " + in_quotes(relation.name)));
     if (traits.untraceable) {
       add(Violation{Rule::statement_not_allowed, relation.qualified_name,
@@ -215,12 +234,28 @@ class Judge {
   std::vector<RestrictedColumn> restricted_;
 };
 
+// A function keeps one plan for all its callers, so the verdict must also say what holds for a view or a policy.
+[[gnu::cold, gnu::noinline]] void spare_owners_helpers(analysis::Facts& facts, const Query* query,
+                                                       const analysis::Usage& usage, QueryPlace place,
+                                                       const std::string& role, Verdict& verdict) {
+  Verdict for_owners;
+  Judge<&analysis::Facts::source>(facts, query, place, for_owners).judge(usage, role);
+  verdict.conditions |= for_owners.conditions;
+  for (Violation& violation : verdict.violations)
+    violation.spares_owners_helpers = !holds_the_same(for_owners.violations, violation);
+  for (const Violation& violation : for_owners.violations) {
+    if (!holds_the_same(verdict.violations, violation)) verdict.violations.push_back(violation);
+  }
+}
+
 }  // namespace
 
 EVERY_STATEMENT Verdict judge_query(analysis::Facts& facts, const Query* query, const analysis::Usage& usage,
                                     QueryPlace place, const std::string& role) {
   Verdict verdict;
-  Judge(facts, query, place, verdict).judge(usage, role);
+  Judge<&analysis::Facts::relation>(facts, query, place, verdict).judge(usage, role);
+  if (place.in_function_body && facts.policy.readable && !verdict.violations.empty())
+    spare_owners_helpers(facts, query, usage, place, role, verdict);
   return verdict;
 }
 

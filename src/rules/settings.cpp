@@ -55,6 +55,8 @@ bool is_pinned_setting(const policy::Policy& policy, const std::string& name) {
 
 std::optional<Violation> judge_setting_change(const policy::Policy& policy, const std::string& name, bool may_pin) {
   if (is_pinned_setting(policy, name)) {
+    if (policy.strict_pins)
+      return refusal(name, "is pinned, and no SQL can set it; send the query without changing it");
     if (may_pin) return std::nullopt;
     return refusal(name, "is pinned, and only the app sets it, with SET LOCAL; send the query without changing it");
   }

@@ -4,6 +4,7 @@
 
 #include "analysis/statement_parts.hpp"
 #include "pg/nodes.hpp"
+#include "rules/pins.hpp"
 #include "rules/settings.hpp"
 
 extern "C" {
@@ -152,7 +153,9 @@ std::optional<Violation> judge_utility(const GuardedRole& role, const Node* stat
   if (const auto* discard = NODE_AS(DiscardStmt, statement)) {
     if (discard->target == DISCARD_ALL && !role.is_login_role) return leaving_the_role("role");
   }
-  return judge_kind(statement);
+  auto violation = judge_kind(statement);
+  const auto* prepare = NODE_AS(PrepareStmt, statement);
+  return !violation && prepare != nullptr && role.has_pin_key ? judge_prepare_beside_key(prepare) : violation;
 }
 
 Violations judge_string(const List* statements, int start, bool guard_has_lapsed) {

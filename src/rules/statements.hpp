@@ -24,6 +24,7 @@ struct GuardedRole {
   const std::string& name;
   bool is_login_role;
   bool is_current_role;
+  bool has_pin_key;
 };
 
 // The kind of a utility statement, and the settings that it would read or change.

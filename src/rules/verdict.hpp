@@ -38,11 +38,14 @@ enum Condition : std::uint16_t {
   kJudgeTableFunctions = 1U << 2U,
   kLookAtRowSecurity = 1U << 3U,
   kReplaceColumns = 1U << 8U,
+  kFindOwnersHelpers = 1U << 9U,
   // Each time it runs
   kClaimPins = 1U << 4U,
   kWithholdMessages = 1U << 5U,   // an owner's expression handles restricted values
   kWithholdEstimates = 1U << 6U,  // they would count the rows that row security removes
   kKeepRemoteReadOnly = 1U << 7U,
+  kRequirePins = 1U << 10U,
+  kPinByKey = 1U << 11U,
 };
 
 // The replaced columns that a query uses.
@@ -82,6 +85,8 @@ struct Verdict {
   // The user functions that only row security policies call. Sorted.
   std::vector<Oid> policy_helpers;
   std::shared_ptr<const Replacements> replacements = nullptr;
+  // Under `readable`, those that only views and policies call. Sorted.
+  std::vector<Oid> owners_helpers = {};
 
   bool needs(unsigned any_of) const { return (conditions & any_of) != 0; }
   bool replaces_as(const Verdict& other) const {
@@ -91,7 +96,8 @@ struct Verdict {
   bool operator==(const Verdict& other) const {
     // Without conditions there are neither helpers nor replacements.
     return kind == other.kind && conditions == other.conditions && violations == other.violations &&
-           (conditions == 0 || (policy_helpers == other.policy_helpers && replaces_as(other)));
+           (conditions == 0 ||
+            (policy_helpers == other.policy_helpers && owners_helpers == other.owners_helpers && replaces_as(other)));
   }
 };
 

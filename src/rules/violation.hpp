@@ -23,6 +23,8 @@ struct Violation {
   std::vector<std::string> sources = {};
   // It does not hold in what a row security policy calls.
   bool spares_policies = false;
+  // Only `readable` causes it, so it does not hold in what a view or a row security policy calls.
+  bool spares_owners_helpers = false;
 
   bool spares_trusted_functions() const { return rule == Rule::restricted_column || rule == Rule::restricted_relation; }
 

@@ -51,7 +51,8 @@ void tell_client(int level, const std::string& message) {
 
 bool holds_here(const Violation& violation) {
   return !(calls.trusted > 0 && violation.spares_trusted_functions()) &&
-         !(calls.policy_helper > 0 && violation.spares_policies);
+         !(calls.policy_helper > 0 && violation.spares_policies) &&
+         !(calls.owners_helper > 0 && violation.spares_owners_helpers);
 }
 
 void decide(const Guard& guard, std::span<const Violation> violations) {

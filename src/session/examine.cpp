@@ -51,6 +51,10 @@ void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, 
   });
 }
 
+bool is_called_by_statement() {
+  return statement.depth > 0 && statement.calls_before == calls.count;
+}
+
 }  // namespace
 
 EVERY_STATEMENT Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace place) {
@@ -71,8 +75,9 @@ void prepare_for_planning(const Guard& guard, Query* rewritten, Verdict& verdict
   if (verdict.needs(rules::kJudgeTableFunctions | rules::kLookAtRowSecurity)) {
     inline_table_functions(guard, rewritten, verdict, inliner, held_back);
   }
-  if (!verdict.needs(rules::kLookAtRowSecurity)) return;
   analysis::Facts facts(guard.knowledge);
+  if (verdict.needs(rules::kFindOwnersHelpers)) verdict.owners_helpers = analysis::owners_helpers_of(facts, rewritten);
+  if (!verdict.needs(rules::kLookAtRowSecurity)) return;
   analysis::RowSecurity row_security = analysis::row_security_of(facts, rewritten);
   if (row_security.applies) verdict.conditions |= rules::kWithholdEstimates;
   if (row_security.handles_restricted) verdict.conditions |= rules::kWithholdMessages;
@@ -99,10 +104,15 @@ Verdict judge_copy(const Guard& guard, const Query* rewritten) {
 }
 
 bool is_called_by_policy(Oid function, const analysis::FunctionProfile& profile) {
-  if (statement.depth == 0 || statement.calls_before != calls.count) return false;
+  if (!is_called_by_statement()) return false;
   // A worker gets no verdict, but its leader has prepared every call of the plan and would have refused this one.
   if (statement.verdict == nullptr) return IsParallelWorker() && profile.objects_to_declaration();
   return std::ranges::binary_search(statement.verdict->policy_helpers, function);
+}
+
+bool is_called_by_owner(Oid function) {
+  return is_called_by_statement() && statement.verdict != nullptr &&
+         std::ranges::binary_search(statement.verdict->owners_helpers, function);
 }
 
 }  // namespace copilot_guard::session

@@ -16,7 +16,7 @@ rules::Verdict judge(const Guard& guard, const Query* query, rules::QueryPlace p
 
 inline constexpr unsigned kBeforePlanning = rules::kReplaceColumns | rules::kBlankUnreadOutputs |
                                             rules::kFilterCatalogs | rules::kJudgeTableFunctions |
-                                            rules::kLookAtRowSecurity;
+                                            rules::kLookAtRowSecurity | rules::kFindOwnersHelpers;
 
 // Makes the edits that the verdict asks for, and adds to it what they bring to light. A table function whose body
 // breaks a rule stays a call, to be refused if it comes to run; `held_back` gets those violations, unless it is null.
@@ -36,6 +36,9 @@ rules::Verdict judge_copy(const Guard& guard, const Query* rewritten);
 
 // Whether a row security policy of the statement in progress is what calls the function now.
 bool is_called_by_policy(Oid function, const analysis::FunctionProfile& profile);
+
+// The same for a policy or a view, if the role has a `readable`.
+bool is_called_by_owner(Oid function);
 
 // What a policy's SECURITY DEFINER helper returns reaches only the policy, as if that had read it in a subquery.
 inline bool gets_trust(const analysis::FunctionProfile& function, bool called_by_policy) {

@@ -52,6 +52,7 @@ GuardPtr make_guard(Oid role, const std::string& label) {
   const char* database_name = pg::call([] { return get_database_name(MyDatabaseId); });
   guard.by_login = role == GetAuthenticatedUserId();
   guard.actor = {role_name != nullptr ? role_name : "", database_name != nullptr ? database_name : ""};
+  guard.pin_keys = policy::PinKeys(role);
   guard.canaries = policy::Canaries::under(guard.policy(), current.roles.canaries);
   return std::make_shared<const Guard>(std::move(guard));
 }

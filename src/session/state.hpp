@@ -17,6 +17,7 @@
 #include "analysis/facts.hpp"
 #include "events/record.hpp"
 #include "policy/canaries.hpp"
+#include "policy/pin_keys.hpp"
 #include "rules/verdict.hpp"
 
 extern "C" {
@@ -28,8 +29,13 @@ namespace copilot_guard::session {
 enum class Mode : std::uint8_t { enforce, observe, dry_run };
 
 struct DryRunLog {
+  struct Call {
+    Oid function;
+    bool by_policy;
+    bool by_owner;
+  };
   rules::Violations violations;
-  std::vector<std::pair<Oid, bool>> calls;  // of the plan, each with whether row security makes it
+  std::vector<Call> calls;  // of the plan
 };
 
 // What binds one role. It never changes; a new policy makes a new one.
@@ -44,6 +50,7 @@ struct Guard {
   std::uint64_t serial = 0;
   int temp_file_kilobytes = -1;  // max_temp_mb, as the server's setting has it
   DryRunLog* dry_run = nullptr;
+  policy::PinKeys pin_keys;
 
   const policy::Policy& policy() const { return knowledge->policy; }
   // Whether the guard may change what a statement does, rather than only watch it.
@@ -158,6 +165,7 @@ struct Transaction {
   // With their values, once known.
   std::map<std::string, std::optional<std::string>> pins;
   bool pins_disturbed = false;
+  bool is_pinned_by_key = false;
 
   // What had been written when guarded SQL first ran.
   struct Writes {
@@ -229,6 +237,7 @@ struct Statement {
   // Of the utility statement that is about to start a plan.
   static constexpr std::uint8_t kExplainTellsRows = 1;
   static constexpr std::uint8_t kArgumentsReadData = 2;
+  static constexpr std::uint8_t kWrapsTheQuery = 4;
   std::uint8_t prelude = 0;
 };
 
@@ -240,12 +249,13 @@ struct Calls {
   int guarded = 0;
   int trusted = 0;
   int policy_helper = 0;
+  int owners_helper = 0;
   int event_trigger = 0;
   // What is dropped when the privilege ends, as no hook would see it being used.
   std::vector<std::string> prepared_under_trust;
   std::vector<std::string> stores_filled_under_trust;
 
-  bool are_privileged() const { return trusted > 0 || policy_helper > 0; }
+  bool are_privileged() const { return trusted > 0 || policy_helper > 0 || owners_helper > 0; }
 };
 
 inline Session current;

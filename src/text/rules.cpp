@@ -28,6 +28,7 @@ constexpr std::array kRules{
     RuleFacts{"function_not_allowed", kInsufficientPrivilege, "medium"},
     RuleFacts{"restricted_column", kInsufficientPrivilege, "high"},
     RuleFacts{"restricted_relation", kInsufficientPrivilege, "high"},
+    RuleFacts{"pin_required", kInsufficientPrivilege, "medium"},
     RuleFacts{"canary", kInsufficientPrivilege, "critical"},
     RuleFacts{"sensitive_content", kInsufficientPrivilege, "high"},
     RuleFacts{"query_too_expensive", kProgramLimitExceeded, "low"},

@@ -15,6 +15,7 @@ enum class Rule {
   function_not_allowed,
   restricted_column,
   restricted_relation,
+  pin_required,
   canary,
   sensitive_content,
   query_too_expensive,

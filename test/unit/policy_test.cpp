@@ -34,7 +34,15 @@ TEST(Policy, EachFaultIsNamed) {
       {R"json({"deny_functions": ["md5(text)"]})json", "md5(text)"},
       {R"({"pinned_settings": ["app tenant"]})", "app tenant"},
       {std::string(9000, '['), "nested too deeply"},
-      {std::string(70000, ' '), "65536 bytes"},
+      {R"({"strict_pins": "yes"})", "true or false"},
+      {R"({"readable": ["public.orders"]})", "an object like"},
+      {R"({"readable": {"orders": "*"}})", "schema.table or schema.*"},
+      {R"({"readable": {"public.order_*": "*"}})", "order_*"},
+      {R"({"readable": {"public.orders": "id"}})", "a list of columns"},
+      {R"({"readable": {"public.orders": ["*"]}})", "a list of columns"},
+      {R"({"readable": {"public.orders": ["\"id"]}})", "a list of columns"},
+      {R"({"readable": {"public.orders": [], "public.orders": "*"}})", "given twice"},
+      {std::string(1100000, ' '), "1 MiB"},
   };
   for (const auto& [json, cause] : faults) EXPECT_NE(complaint_about(json).find(cause), std::string::npos) << cause;
 }

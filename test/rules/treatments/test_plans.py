@@ -42,3 +42,9 @@ def test_workers_never_check_a_replacement_against_its_columns_type(bank, analys
     with bank.connect(analyst, options=eager) as masked:
         assert ("Gather" in str(value(masked, f"EXPLAIN (FORMAT JSON) {query}"))) == is_parallel
         assert "xyzzy" not in value(masked, query).lower()
+
+
+def test_observing_takes_no_workers_away(bank):
+    eager = "-c parallel_setup_cost=0 -c parallel_tuple_cost=0 -c min_parallel_table_scan_size=0"
+    with bank.connect(bank.role(mode="observe", classes={"contact": "pseudonym"}), options=eager) as observed:
+        assert "Gather" in str(value(observed, "EXPLAIN (FORMAT JSON) SELECT array_agg(email) FROM callers"))
