@@ -11,10 +11,9 @@ import psycopg2.errors
 import pytest
 import sqlalchemy
 
-from harness.shop import logged_refusals, running_shop
+from harness.shop import JDBC_DRIVER, logged_refusals, running_shop
 
 WIDE_TABLES = 120  # enough that introspection passes the row cap, and reflection the rate limit
-JDBC_DRIVER = "/usr/share/java/postgresql.jar"
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,12 @@
-"""Behind PgBouncer. Each pool holds one backend, so that every client inherits the previous one's."""
+"""Behind PgBouncer, where every client inherits the previous one's backend."""
 
 import contextlib
-import os
-import shutil
-import subprocess
 
 import psycopg
 import pytest
 
-from harness.cluster import SERVER_USER, free_port, wait_until
-from harness.shop import lacks_neighbours, logged_refusals, refusing_rule, running_shop
-
-PGBOUNCER = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
+from harness.pgbouncer import running_pgbouncer
+from harness.shop import logged_refusals, refusing_rule, running_shop
 
 SESSION = "pool_mode = session"
 TRANSACTION = "pool_mode = transaction"
@@ -21,8 +16,6 @@ every_mode = pytest.mark.parametrize("mode", [SESSION, TRANSACTION, TRANSACTION_
 
 @pytest.fixture(scope="module")
 def server():
-    if not PGBOUNCER:
-        lacks_neighbours({"pgbouncer"})
     with running_shop() as cluster:
         cluster.sql("""
             SELECT copilot_guard.guard_role('llm', '{"pinned_settings": ["app.country"]}');
@@ -40,28 +33,12 @@ def server():
 @pytest.fixture
 def client(server, mode):
     """Starts PgBouncer, and gives a function that connects through it."""
-    port = free_port()
-    (server.home / "users.txt").write_text('"llm" ""\n"app" ""\n"slow" ""\n')
-    (server.home / "pgbouncer.ini").write_text(
-        f"[databases]\npostgres = host=127.0.0.1 port={server.port}\n"
-        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        f"auth_type = trust\nauth_file = users.txt\ndefault_pool_size = 1\n{mode}\n"
-    )
-
     def connect(user="llm", **options):
         return psycopg.connect(host="127.0.0.1", port=port, user=user, dbname="postgres", autocommit=True,
                                prepare_threshold=None, **options)
 
-    def is_listening():
-        with contextlib.suppress(psycopg.OperationalError), connect():
-            return True
-
-    with subprocess.Popen([PGBOUNCER, "-q", "pgbouncer.ini"], cwd=server.home, user=SERVER_USER) as pooler:
-        try:
-            wait_until(is_listening)
-            yield connect
-        finally:
-            pooler.kill()
+    with running_pgbouncer(server, ["llm", "app", "slow"], mode) as port:
+        yield connect
 
 
 def value(connection, query):

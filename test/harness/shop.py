@@ -13,6 +13,7 @@ import pytest
 from harness.cluster import running_cluster
 
 PROJECT = Path(__file__).resolve().parents[2]
+JDBC_DRIVER = "/usr/share/java/postgresql.jar"
 
 
 def load_shop(cluster, files="*.sql"):

@@ -75,15 +75,18 @@ def test_a_held_cursor_is_read_only_under_the_pins_that_filled_it(clinic, role):
 
 def test_the_recipe_in_the_docs(clinic):
     page = (Path(__file__).parents[2] / "docs/multi-tenant.md").read_text()
-    set_up, per_question = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    set_up, make_key, with_key, without_key = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     clinic.sql(set_up)
-    with clinic.connect("assistant") as assistant:
-        results = [assistant.execute(line) for line in per_question.splitlines()]
-        assert results[-2].fetchall() == [(120,)]
     options = re.search(r"options=([^\s`]+)", page)[1]
     with clinic.cluster.connect("assistant", conninfo=f"postgresql://?options={options}") as assistant:
         assert value(assistant, "SELECT sum(total) FROM invoices") == 120
         assert last_outcome(assistant, "BEGIN", "SET LOCAL app.tenant_id = '2'") == "setting_not_allowed"
+    key = clinic.sql(make_key)[0][0]
+    for strict, per_question in [(True, with_key.replace("$1", f"'{key}'")), (False, without_key)]:
+        clinic.guard("assistant", strict_pins=strict)
+        with clinic.connect("assistant") as assistant:
+            results = [assistant.execute(line) for line in per_question.splitlines()]
+            assert results[-2].fetchall() == [(120,)]
 
 
 @pytest.mark.parametrize("removal", ["DEALLOCATE pin", "DEALLOCATE ALL", "DISCARD ALL"])

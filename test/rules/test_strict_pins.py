@@ -152,7 +152,8 @@ def test_pin_runs_neither_in_a_view_nor_outside_a_transaction(clinic, annex):
 @pytest.mark.parametrize("sql, expected", [
     ("""EXECUTE apps('{"app.tenant_id": "south"}')""", REFUSED), ("EXPLAIN VERBOSE EXECUTE apps('{}')", REFUSED),
     ("SELECT statement FROM pg_prepared_statements", "restricted_column"),
-    ("SELECT statement FROM pg_cursors", "restricted_column"), ("SELECT query FROM pg_stat_activity", "restricted_column"),
+    ("SELECT statement FROM pg_cursors", "restricted_column"),
+    ("SELECT query FROM pg_stat_activity", "restricted_column"),
     ("SELECT ident FROM pg_backend_memory_contexts", "function_not_allowed"),
     ("PREPARE impostor(int) AS SELECT 1", "statement_not_allowed"),
     ("PREPARE impostor AS SELECT (SELECT upper($1)::int)", "statement_not_allowed"),
