@@ -24,14 +24,15 @@ def test_names_and_types(admin):
         "email": "text", "EmailAddress": "varchar(80)", "E-Mail": "text", "backup_emails": "text[]", "phone2": "text",
         "mobile_number": "bigint", "password_hash": "bytea", "apiKey": "uuid", "refresh_token": "text",
         "card": "text", "iban": "text", "date_of_birth": "date", "last_name": "text", "address_line_1": "text",
-        "admemail1": "text", "ssn": "char(11)",
+        "admemail1": "text", "ssn": "char(11)", "mfa_seed": "text", "totpSecret": "bytea", "recovery_phrase": "text",
         "salary": "numeric", "diagnosis": "text", "seen_from": "inet", "contact": "email_address",
     }
     look_alikes = {
         "id": "int", "name": "text", "email_verified": "boolean", "email_sent_at": "timestamptz",
         "address_id": "int", "prompt_tokens": "int", "token_type": "text", "hotel": "text", "microphone": "text",
         "description": "text", "ship": "text", "key": "text", "number": "int", "secretary": "text", "emails": "int",
-        "voicemail": "text", "has_phone": "boolean",
+        "voicemail": "text", "has_phone": "boolean", "random_seed": "text", "seed": "int", "public_key": "text",
+        "mfa_enabled": "text", "next_page_token": "text", "num_phones": "int", "web_address": "text",
     }
     columns = ", ".join(f'"{name}" {kind}' for name, kind in {**likely, **look_alikes}.items())
     admin.execute(f"CREATE DOMAIN email_address AS text; CREATE TABLE things ({columns})")
@@ -58,6 +59,16 @@ SHAPES = [
     ("'192.0.2.' || i", "IP", "'1.2.' || i"),
     ("'$2b$12$' || md5(i::text)", "password", "'$2.' || i"),
     ("'sk_' || 'test_' || md5(i::text)", "key or token", "md5(i::text)"),
+    ("'host=db password=' || md5(i::text)", "key or token", "'forgot the password, ticket=' || md5(i::text)"),
+    ("CASE i WHEN 7 THEN 'Paid by 4111-1111-1111-1111.' ELSE 'fine' END", "card",
+     "'parcel ' || 4000000000000000 + i"),
+    ("'amex:378282246310005, exp 01/30'", "card", "'ratio 0.4111111111111111 in 41111111-1111-1111-1111-1111'"),
+    ("""CASE i WHEN 7 THEN '{"auth": [{"apiKey": "abc"}]}' ELSE '{}' END::jsonb""", "JSON key",
+     """'{"password": null, "token": "", "secret": false, "max_tokens": 5, "kind": "password"}'::jsonb"""),
+    ("json_build_object('bio', repeat('long ', 1000), 'mfa_seed', 'JBSWY3DP')", "JSON key",
+     "json_build_object('seed', i)"),
+    ("jsonb_build_object('body', json_build_object('ssn', 123456789)::text)", "government",
+     "jsonb_build_object('body', 'ssn')"),
 ]
 
 
@@ -69,6 +80,15 @@ def test_shapes(admin, value, reason, look_alike):
     assert reason in found["public.t", "a"][0]
     assert not any(str(stored) in str(found) for stored, in admin.execute("SELECT a::text FROM t"))
     assert suggestions(admin, "0") == {}
+
+
+def test_a_fix_proposes_a_class_and_a_secret_outranks_the_rest(admin):
+    admin.execute("""
+        CREATE TABLE t AS SELECT 'x' AS email, 'x' AS mfa_seed, 1 AS salary, '4111111111111111' AS a,
+                                 '{"to": "pat@example.com", "password": "x"}'::jsonb AS address""")
+    admin.execute("".join(fix for _, fix in suggestions(admin).values()))
+    classes = admin.execute("SELECT label::jsonb ->> 'class' FROM pg_seclabel ORDER BY objsubid").fetchall()
+    assert classes == [("contact",), ("secret",), ("pay",), ("payment",), ("secret",)]
 
 
 def test_each_fix_restricts_its_column_and_what_derives_from_it(admin):
