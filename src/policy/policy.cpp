@@ -153,9 +153,9 @@ std::vector<ListedName> read_names(const Json& all, const std::string& key, bool
 std::optional<std::vector<ListedName::Part>> read_columns(const std::string& relation, const Json& stated) {
   if (stated == "*") return std::nullopt;
   const auto is_column = [](const Json& entry) {
-    if (!entry.is_string() || entry == "" || entry == "*") return false;
     static const RE2 quoted(kQuotedName);
-    return entry.get_ref<const std::string&>().front() != '"' || RE2::FullMatch(entry.get<std::string>(), quoted);
+    const std::string name = entry.is_string() ? entry.get<std::string>() : "";
+    return !name.empty() && name != "*" && (name.front() != '"' || RE2::FullMatch(name, quoted));
   };
   if (!stated.is_array() || !std::ranges::all_of(stated, is_column)) {
     throw InvalidPolicy("entry " + shown(relation) + R"( of policy key "readable" must be "*" or a list of columns, )" +
