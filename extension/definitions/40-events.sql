@@ -18,7 +18,15 @@ CREATE OR REPLACE FUNCTION copilot_guard.event_store_status(
     OUT worker_pid integer, OUT queued_bytes bigint, OUT unrecorded_lost bigint, OUT problem text)
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'copilot_guard_event_store_status';
 
-CREATE OR REPLACE VIEW copilot_guard.events AS SELECT * FROM copilot_guard.read_events();
+-- The columns of read_events cannot change without dropping what users built on it. This one has more, and serves
+-- whoever may execute that one.
+CREATE OR REPLACE FUNCTION copilot_guard._read_events(since timestamptz DEFAULT NULL)
+RETURNS TABLE (seq bigint, "time" timestamptz, action text, rule text, severity text, role text, end_user text,
+               database text, application_name text, client_addr text, pid integer, object text, statement text,
+               lost bigint, hash text, old_value text, new_value text)
+LANGUAGE c VOLATILE SUPPORT copilot_guard._plan_events AS 'MODULE_PATHNAME', 'copilot_guard_read_whole_events';
+
+CREATE OR REPLACE VIEW copilot_guard.events AS SELECT * FROM copilot_guard._read_events();
 
 CREATE OR REPLACE VIEW copilot_guard.stats AS
 SELECT role, rule, action, count(*) FILTER (WHERE lost IS NULL) AS events, coalesce(sum(lost), 0)::bigint AS lost,

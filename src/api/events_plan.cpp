@@ -1,4 +1,4 @@
-// Planner support for read_events: tells a call which times and columns its query can use.
+// Planner support for read_events and its kin: tells a call which times and columns its query can use.
 //
 // The answer goes into further arguments of the planner's own copy of the call. A second function would need grants of
 // its own, and a foreign table a wrapper and a server in every database. The filters stay in the plan.
@@ -81,7 +81,7 @@ void* tightest(MinMaxOp choice, List* bounds) {
 int32 column_bits(const Bitmapset* used) {
   if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, used)) return kEveryColumn;
   int32 bits = 0;
-  for (int column = 0; column < static_cast<int>(events::kMembers.size()); ++column) {
+  for (int column = 0; column < kMostColumns; ++column) {
     if (bms_is_member(column + 1 - FirstLowInvalidHeapAttributeNumber, used)) bits |= 1 << column;
   }
   return bits;

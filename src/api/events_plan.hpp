@@ -11,5 +11,6 @@ inline constexpr int kLatestArgument = 2;
 inline constexpr int kColumnsArgument = 3;  // a bit for each column that is used
 
 inline constexpr std::int32_t kEveryColumn = -1;
+inline constexpr int kMostColumns = 31;
 
 }  // namespace copilot_guard::api

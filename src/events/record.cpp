@@ -1,5 +1,6 @@
 #include "events/record.hpp"
 
+#include "events/activity.hpp"
 #include "events/statement_text.hpp"
 #include "events/store/store.hpp"
 #include "pg/encoding.hpp"
@@ -19,6 +20,14 @@ namespace {
 
 char* end_user_setting;
 
+void name_unguarded_session(Event& event) {
+  if (!IsTransactionState() || !OidIsValid(MyDatabaseId)) return;
+  event.role = field(pg::call([] { return GetUserNameFromId(GetOuterUserId(), true); }));
+  event.database = field(pg::call([] { return get_database_name(MyDatabaseId); }));
+}
+
+}  // namespace
+
 std::string field(std::string_view text) {
   constexpr std::size_t kLongestField = 256;
   return pg::to_utf8(pg::clip(text, kLongestField));
@@ -28,13 +37,9 @@ std::string field(const char* text) {
   return text != nullptr ? field(std::string_view(text)) : "";
 }
 
-void name_unguarded_session(Event& event) {
-  if (!IsTransactionState() || !OidIsValid(MyDatabaseId)) return;
-  event.role = field(pg::call([] { return GetUserNameFromId(GetOuterUserId(), true); }));
-  event.database = field(pg::call([] { return get_database_name(MyDatabaseId); }));
+const char* client_address() {
+  return MyProcPort != nullptr ? MyProcPort->remote_host : nullptr;
 }
-
-}  // namespace
 
 const char* current_statement() {
   return debug_query_string;
@@ -49,12 +54,13 @@ Event describe(const Actor* actor, const Occurrence& occurrence) {
   if (actor != nullptr) {
     event.role = field(actor->role);
     event.database = field(actor->database);
+    event.totals = actor->totals;
   } else {
     name_unguarded_session(event);
   }
   event.end_user = field(end_user());
   event.application_name = field(application_name);
-  event.client_addr = field(MyProcPort != nullptr ? MyProcPort->remote_host : nullptr);
+  event.client_addr = field(client_address());
   event.pid = MyProcPid;
   event.object = field(occurrence.object);
   if (occurrence.statement != nullptr) event.statement = pg::to_utf8(without_values(occurrence.statement));
@@ -62,7 +68,7 @@ Event describe(const Actor* actor, const Occurrence& occurrence) {
 }
 
 void publish(const Event& event) {
-  store(event);
+  count_event(event, store(event));
   const std::string json = to_json(event);
   pg::call([&] {
     ereport(LOG_SERVER_ONLY, errmsg_internal("copilot_guard: %s", json.c_str()), errhidestmt(true),

@@ -11,6 +11,7 @@ namespace copilot_guard::events {
 struct Actor {
   std::string role;
   std::string database;
+  Totals* totals = nullptr;
 };
 
 // Text is in the database's encoding.
@@ -22,6 +23,13 @@ struct Occurrence {
   // SQL, whose values will be removed. Null leaves it out.
   const char* statement = nullptr;
 };
+
+// Text of the session as a record holds it: UTF-8, of bounded length.
+std::string field(std::string_view text);
+std::string field(const char* text);
+
+// Null if there is no client.
+const char* client_address();
 
 // The SQL that the client sent, or null.
 const char* current_statement();

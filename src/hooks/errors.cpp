@@ -4,6 +4,7 @@
 #include "hooks/hooks.hpp"
 #include "hooks/outermost.hpp"
 #include "limits/memory.hpp"
+#include "limits/reads.hpp"
 #include "limits/result.hpp"
 #include "limits/runtime.hpp"
 #include "pg/encoding.hpp"
@@ -160,6 +161,7 @@ void edit(const session::Guard& guard, ErrorData* error) {
 void on_log_message(ErrorData* error) {
   if (current.guard) {
     edit(*current.guard, error);
+    if (error->elevel >= ERROR && !IsParallelWorker()) limits::note_error(*current.guard, *error);
   } else if (current.lapsed_guard && IsAbortedTransactionBlockState()) {
     edit(*current.lapsed_guard, error);
   }

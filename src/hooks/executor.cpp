@@ -5,6 +5,7 @@
 #include "limits/pins.hpp"
 #include "limits/rates.hpp"
 #include "limits/read_only.hpp"
+#include "limits/reads.hpp"
 #include "limits/remote.hpp"
 #include "limits/result.hpp"
 #include "limits/timeouts.hpp"
@@ -203,9 +204,15 @@ EVERY_STATEMENT void start_guarded(QueryDesc* query, int flags) {
   // The server checks privileges here, so an estimate is never told to a role that may not read the table.
   start_inside(*guard, &verdict, query, flags);
   if (executes && kind != QueryKind::catalog && kind != QueryKind::bookkeeping) gate_cost(*guard, query, verdict);
-  if (verdict.replacements) announce_replacements(*guard, *verdict.replacements, query->tupDesc);
   // A hidden portal is run to its end in this same message.
-  if (ledger != nullptr && ActivePortal->visible) limits::suspend_runtime(*ledger, now);
+  if (ledger != nullptr && ActivePortal->visible) {
+    limits::suspend_runtime(*ledger, now);
+    guard->actor.totals->microseconds += ledger->runtime;
+  }
+  if (executes) ++guard->actor.totals->queries;
+  if (verdict.conditions == 0) return;
+  if (verdict.replacements) announce_replacements(*guard, *verdict.replacements, query->tupDesc);
+  if (verdict.reading && executes && kind == QueryKind::data) limits::open_read(*guard, verdict, query);
 }
 
 // FETCH is counted by the utility hook, which also sees held cursors. EXECUTE fills a store from a hidden portal.
@@ -283,6 +290,8 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   } else if (query->dest->mydest == DestCopyOut) {
     ledger = limits::ledger_of(ActivePortal);
   }
+  const bool records = guard->policy().record_reads;
+  if (records) limits::begin_run(*guard, query, direction);
   if (session::nested() || IsParallelWorker()) return run_inside(*guard, EXECUTOR_RUN_ARGUMENTS);
 
   if (ledger != nullptr && rows_go_to_client(query)) {
@@ -294,6 +303,8 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   if (!guard->by_login) limits::restore_timeouts();
   limits::check_statement_did_not_write(*guard);
   if (limits::take_runtime_expiry()) refuse_overrun(*guard);
+  const std::int64_t spent = limits::count_time(*guard);
+  if (records) limits::end_run(query, ledger, spent, count);
 }
 
 void on_start(QueryDesc* query, int flags) {

@@ -1,3 +1,4 @@
+#include "events/activity.hpp"
 #include "events/record.hpp"
 #include "events/store/store.hpp"
 #include "hooks/hooks.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 void install() {
   events::install_store();
+  events::reserve_totals();
   events::define_end_user_setting();
   policy::define_pin_key_setting();
   pg::reserve_setting_prefix(policy::kProvider);

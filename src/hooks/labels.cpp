@@ -2,6 +2,7 @@
 #include "policy/labels.hpp"
 
 #include "hooks/hooks.hpp"
+#include "pg/encoding.hpp"
 #include "session/changes.hpp"
 
 extern "C" {
@@ -18,11 +19,18 @@ const char* change_made_by(const ObjectAddress& object, const char* label) {
   return strchr(label, '{') != nullptr ? "restricted" : label;
 }
 
+policy::Difference values_of_change(const ObjectAddress& object, const char* label) {
+  const auto in_utf8 = [](const char* text) { return text != nullptr ? pg::to_utf8(text) : ""; };
+  const std::string before = in_utf8(pg::call([&] { return GetSecurityLabel(&object, policy::kProvider); }));
+  return IsSharedRelation(object.classId) ? policy::difference_of_policies(before, in_utf8(label))
+                                          : policy::difference_of_labels(before, in_utf8(label));
+}
+
 void on_label(const ObjectAddress* object, const char* label) {
   pg::enter([&] {
     policy::check_label(*object, label);
     const char* name = pg::call([&] { return getObjectIdentity(object, false); });
-    session::change_policy(name, change_made_by(*object, label));
+    session::change_policy(name, change_made_by(*object, label), values_of_change(*object, label));
   });
 }
 

@@ -90,6 +90,8 @@ int watch_settings() {
 
 [[gnu::noinline]] bool must_do_without_workers(const session::Guard& guard, Query* query,
                                                const rules::Verdict& verdict) {
+  // The record would miss what a function reads in one.
+  if (verdict.reading && verdict.reading->calls_reader) return true;
   if (!guard.intervenes()) return false;
   if (verdict.needs(rules::kReplaceColumns) && rewrite::must_not_be_parallel(query)) return true;
   analysis::Facts facts(guard.knowledge);

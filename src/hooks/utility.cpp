@@ -7,6 +7,7 @@
 #include "hooks/steps.hpp"
 #include "limits/pins.hpp"
 #include "limits/read_only.hpp"
+#include "limits/reads.hpp"
 #include "limits/remote.hpp"
 #include "limits/result.hpp"
 #include "limits/setting_flags.hpp"
@@ -137,6 +138,7 @@ void run_fetch(const Guard& guard, Utility utility, const FetchStmt* fetch) {
   }
   if (ledger == nullptr || session::nested()) return move_cursor(guard, utility, cursor);
   limits::resume_runtime(*ledger);
+  limits::note_fetch(*ledger);
   if (rows_go_to_client(utility)) {
     const char* name = pg::call([&] { return MemoryContextStrdup(ActivePortal->portalContext, fetch->portalname); });
     limits::open_ledger(ActivePortal, guard, ledger->kind).fetches_from = name;
@@ -199,6 +201,7 @@ void run_read(const Guard& guard, Utility utility) {
   if (!rows_go_to_client(utility)) return utility.run();
   // This ledger counts the bytes. The rows of EXECUTE are counted by its own portal, which knows the kind of query.
   limits::Ledger& ledger = limits::open_ledger(ActivePortal, guard, rules::QueryKind::catalog);
+  const pg::Override<limits::Ledger*> relaying(limits::relaying_ledger, &ledger);
   if (IsA(statement, ExecuteStmt)) return utility.run();
   run_counted(guard, utility, ledger);
 }

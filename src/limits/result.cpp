@@ -5,6 +5,7 @@
 
 #include "limits/memory.hpp"
 #include "limits/rates.hpp"
+#include "limits/reads.hpp"
 #include "limits/runtime.hpp"
 #include "pg/catalog.hpp"
 #include "pg/override.hpp"
@@ -39,10 +40,27 @@ std::int64_t row_cap(const policy::Policy& policy, QueryKind kind) {
   ledger.bytes_reported = true;
 }
 
+void add_to_totals(const Ledger& ledger) {
+  ledger.totals->rows += ledger.rows - ledger.rows_totalled;
+  ledger.totals->bytes += ledger.bytes - ledger.bytes_totalled;
+}
+
+[[gnu::noinline]] void close_rest_of(Ledger& ledger) {
+  if (ledger.read != nullptr) finish_read(ledger);
+  Ledger* cursor = ledger.fetches_from != nullptr ? ledger_of(GetPortalByName(ledger.fetches_from)) : nullptr;
+  if (cursor == nullptr) return;
+  add_to_totals(*cursor);
+  cursor->rows_totalled = cursor->rows;
+  cursor->bytes_totalled = cursor->bytes;
+}
+
 }  // namespace
 
-void internal::ledger_mark(void* ledger) {
-  static_cast<Ledger*>(ledger)->role = InvalidOid;
+void internal::ledger_mark(void* closed) {
+  Ledger& ledger = *static_cast<Ledger*>(closed);
+  add_to_totals(ledger);
+  ledger.role = InvalidOid;
+  if (ledger.read != nullptr || ledger.fetches_from != nullptr) close_rest_of(ledger);
 }
 
 Ledger& open_ledger(Portal portal, const session::Guard& guard, QueryKind kind) {
@@ -56,6 +74,7 @@ Ledger& open_ledger(Portal portal, const session::Guard& guard, QueryKind kind) 
   ledger->anchor = {internal::ledger_mark, ledger, nullptr};
   ledger->role = guard.role;
   ledger->kind = kind;
+  ledger->totals = guard.actor.totals;
   ledger->opened_with_privilege = session::calls.are_privileged();
   MemoryContextRegisterResetCallback(portal->portalContext, &ledger->anchor);
   return *ledger;

@@ -10,6 +10,8 @@ extern "C" {
 
 namespace copilot_guard::limits {
 
+struct Read;
+
 // What one result has used over its whole life. It goes with its portal's memory.
 struct Ledger {
   MemoryContextCallback anchor;
@@ -22,10 +24,14 @@ struct Ledger {
   bool bytes_reported;
   std::int64_t rows;
   std::int64_t bytes;
+  std::int64_t rows_totalled;  // of a cursor, which is added to the totals as it goes
+  std::int64_t bytes_totalled;
   std::int64_t runtime;
   TimestampTz runtime_as_of;    // the message in which `runtime` was last brought up to date
   std::size_t held_under_pins;  // for a held cursor, which outlives the pins that chose its rows
   const char* fetches_from;     // for the portal of a FETCH, the cursor whose bytes it sends
+  events::Totals* totals;
+  Read* read;  // the record that is being kept of it
 };
 
 namespace internal {

@@ -45,7 +45,7 @@ bool for_each_token(const char* sql, const std::function<bool(const Token&)>& vi
       if (reached_end) return;
       // The lexer has put a zero byte after the token.
       const std::string_view text = state.scanbuf + start;
-      Token token{kind_of(code), {}, {}, start > previous_end};
+      Token token{kind_of(code), {}, {}, start > previous_end, static_cast<std::size_t>(start), start + text.size()};
       if (token.kind != Token::Kind::constant) token.text = text;
       if (code == kIdentifier) token.word = value.str;
       if (code == kUnicodeIdentifier) token.word = Token::kEscapedWord;

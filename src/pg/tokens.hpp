@@ -14,6 +14,8 @@ struct Token {
   std::string_view text;  // as written; empty for a constant
   std::string_view word;  // an identifier or keyword, folded as the server folds it
   bool follows_gap;       // white space or a comment comes before it
+  std::size_t start;      // in the SQL
+  std::size_t end;
 };
 
 // Runs the server's own lexer until `visit` returns false. Returns whether the end of the text was reached, so false

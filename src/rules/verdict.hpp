@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "analysis/reading.hpp"
 #include "pg/server.hpp"
 #include "policy/policy.hpp"
 #include "rules/violation.hpp"
@@ -46,6 +47,7 @@ enum Condition : std::uint16_t {
   kKeepRemoteReadOnly = 1U << 7U,
   kRequirePins = 1U << 10U,
   kPinByKey = 1U << 11U,
+  kRecordRead = 1U << 14U,
 };
 
 // The replaced columns that a query uses.
@@ -85,8 +87,9 @@ struct Verdict {
   // The user functions that only row security policies call. Sorted.
   std::vector<Oid> policy_helpers;
   std::shared_ptr<const Replacements> replacements = nullptr;
-  // Under `readable`, those that only views and policies call. Sorted.
+  // Under `readable` or `record_reads`, those that only views and policies call. Sorted.
   std::vector<Oid> owners_helpers = {};
+  analysis::ReadingPtr reading = nullptr;  // with kRecordRead
 
   bool needs(unsigned any_of) const { return (conditions & any_of) != 0; }
   bool replaces_as(const Verdict& other) const {
@@ -94,10 +97,10 @@ struct Verdict {
                                               : replacements == other.replacements;
   }
   bool operator==(const Verdict& other) const {
-    // Without conditions there are neither helpers nor replacements.
+    // Without conditions there are no helpers, replacements or reading.
     return kind == other.kind && conditions == other.conditions && violations == other.violations &&
-           (conditions == 0 ||
-            (policy_helpers == other.policy_helpers && owners_helpers == other.owners_helpers && replaces_as(other)));
+           (conditions == 0 || (policy_helpers == other.policy_helpers && owners_helpers == other.owners_helpers &&
+                                replaces_as(other) && analysis::are_alike(reading, other.reading)));
   }
 };
 

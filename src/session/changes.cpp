@@ -26,6 +26,7 @@ void policy_changed() noexcept {
 }
 
 void tell_caches(Subject subject, std::uint32_t number) noexcept {
+  current.readings.forget();
   for (const Roles::Policy& policy : current.roles.policies) {
     if (const auto knowledge = policy.knowledge.lock()) knowledge->note_change(subject, number);
   }
@@ -83,7 +84,7 @@ void outdate_all_verdicts() {
   pg::call([] { CacheInvalidateRelcacheByRelid(SharedSecLabelRelationId); });
 }
 
-void change_policy(std::string_view object, std::string_view change) {
+void change_policy(std::string_view object, std::string_view change, const policy::Difference& values) {
   static const bool follows_transactions = pg::call([] {
     RegisterXactCallback(on_transaction_event, nullptr);
     RegisterSubXactCallback(on_subtransaction_event, nullptr);
@@ -93,7 +94,10 @@ void change_policy(std::string_view object, std::string_view change) {
   outdate_all_verdicts();
   const events::Occurrence occurrence{events::Action::policy_changed, change, "info", object,
                                       events::current_statement()};
-  block.policy_changes.emplace_back(GetCurrentSubTransactionId(), events::describe(nullptr, occurrence));
+  events::Event event = events::describe(nullptr, occurrence);
+  event.old_value = values.before;
+  event.new_value = values.after;
+  block.policy_changes.emplace_back(GetCurrentSubTransactionId(), std::move(event));
 }
 
 }  // namespace copilot_guard::session

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "policy/difference.hpp"
 #include "session/state.hpp"
 
 extern "C" {
@@ -16,8 +17,8 @@ void listen_for_changes();
 // Reaches every backend, in every database and on standbys, when the transaction commits.
 void outdate_all_verdicts();
 
-// The same, and it leaves an event then.
-void change_policy(std::string_view object, std::string_view change);
+// The same, and it leaves an event then. The values are UTF-8.
+void change_policy(std::string_view object, std::string_view change, const policy::Difference& values = {});
 
 // The server reads invalidations when a transaction starts or takes a new lock, which a later statement may not do.
 inline void notice_changes() {

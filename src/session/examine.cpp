@@ -20,6 +20,12 @@ namespace {
 
 using rules::Verdict;
 
+[[gnu::noinline]] void note_reading(analysis::Facts& facts, const analysis::Usage& usage, Verdict& verdict) {
+  verdict.reading = current.readings.of(facts, usage);
+  verdict.conditions |= rules::kRecordRead;
+  if (verdict.reading->calls_reader) verdict.conditions |= rules::kFindOwnersHelpers;
+}
+
 void hide_what_is_restricted(const Guard& guard, Query* query, const Verdict& verdict) {
   if (verdict.needs(rules::kReplaceColumns) && guard.intervenes()) {
     analysis::Facts facts(guard.knowledge);
@@ -32,20 +38,27 @@ void hide_what_is_restricted(const Guard& guard, Query* query, const Verdict& ve
 void inline_table_functions(const Guard& guard, Query* query, Verdict& verdict, rewrite::TableFunctionInliner& inliner,
                             rules::Violations* held_back) {
   analysis::Facts facts(guard.knowledge);
+  bool is_for_policy = false;
   const auto accept = [&](Query* body) {
     const Verdict inner = judge(guard, body, {.top_level = false, .in_function_body = true});
     if (held_back != nullptr) held_back->insert(held_back->end(), inner.violations.begin(), inner.violations.end());
     if (!inner.violations.empty()) return false;
     hide_what_is_restricted(guard, body, inner);
     verdict.conditions |= inner.conditions;
+    if (inner.reading && !is_for_policy) {
+      const bool by_view =
+          std::ranges::binary_search(analysis::owners_helpers_of(facts, query), statement.being_inlined);
+      verdict.reading = analysis::joined(*verdict.reading, *inner.reading, !by_view);
+    }
     return true;
   };
-  pg::walk_tree(query, [&](Node* node, bool /*in_policy*/) {
+  pg::walk_tree(query, [&](Node* node, bool in_policy) {
     const FuncExpr* call = rewrite::TableFunctionInliner::lone_call(node);
     if (call == nullptr || !call->funcretset) return true;
     const analysis::FunctionProfile& function = facts.function(call->funcid);
     if (!function.is_plain_sql || function.trusted || function.objection != analysis::Objection::none) return true;
     const pg::Override<Oid> permitted(statement.being_inlined, call->funcid);
+    is_for_policy = in_policy;
     inliner.try_inlining(query, reinterpret_cast<RangeTblEntry*>(node), accept);
     return true;
   });
@@ -64,6 +77,8 @@ EVERY_STATEMENT Verdict judge(const Guard& guard, const Query* query, rules::Que
   if (!usage) usage = std::make_unique<analysis::Usage>();
   analysis::trace_statement(query, *usage);
   Verdict verdict = rules::judge_query(facts, query, *usage, place, guard.actor.role);
+  if (facts.policy.record_reads) [[unlikely]]
+    note_reading(facts, *usage, verdict);
   current.spare_usage = std::move(usage);
   return verdict;
 }

@@ -37,7 +37,7 @@ rules::Verdict judge_copy(const Guard& guard, const Query* rewritten);
 // Whether a row security policy of the statement in progress is what calls the function now.
 bool is_called_by_policy(Oid function, const analysis::FunctionProfile& profile);
 
-// The same for a policy or a view, if the role has a `readable`.
+// The same for a policy or a view, if the role has a `readable` or `record_reads`.
 bool is_called_by_owner(Oid function);
 
 // What a policy's SECURITY DEFINER helper returns reaches only the policy, as if that had read it in a subquery.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "events/activity.hpp"
 #include "pg/catalog.hpp"
 #include "pg/transcode.hpp"
 #include "policy/labels.hpp"
@@ -51,7 +52,8 @@ GuardPtr make_guard(Oid role, const std::string& label) {
   const char* role_name = pg::call([&] { return GetUserNameFromId(role, true); });
   const char* database_name = pg::call([] { return get_database_name(MyDatabaseId); });
   guard.by_login = role == GetAuthenticatedUserId();
-  guard.actor = {role_name != nullptr ? role_name : "", database_name != nullptr ? database_name : ""};
+  guard.actor = {role_name != nullptr ? role_name : "", database_name != nullptr ? database_name : "",
+                 &events::totals_of(role)};
   guard.pin_keys = policy::PinKeys(role);
   guard.canaries = policy::Canaries::under(guard.policy(), current.roles.canaries);
   return std::make_shared<const Guard>(std::move(guard));
@@ -134,6 +136,7 @@ GuardPtr guard_at_login(Oid role, events::Actor actor) {
   if (!label) return nullptr;
   Guard guard = bare_guard(role, *label);
   guard.actor = std::move(actor);
+  guard.actor.totals = &events::totals_of(role);
   return std::make_shared<const Guard>(std::move(guard));
 }
 

@@ -133,6 +133,7 @@ struct Session {
 
   Roles roles;
   Plans plans;
+  analysis::Readings readings;
   Deadline deadline;
   MemoryLimit memory;
   std::unique_ptr<analysis::Usage> spare_usage;  // kept for its memory

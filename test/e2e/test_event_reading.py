@@ -31,7 +31,8 @@ def test_every_column_reads_as_the_files_have_it(store):
     rows = store.cluster.sql("SELECT to_jsonb(e) - 'time', time FROM copilot_guard.events e")
     stored = [{"lost": None, **json.loads(line)} for line in store.lines()]
     assert len(rows) > 6000
-    assert rows == [({key: value for key, value in event.items() if key not in ("v", "prev", "time")},
+    unchanged = {"old_value": None, "new_value": None}
+    assert rows == [(unchanged | {key: value for key, value in event.items() if key not in ("v", "prev", "time")},
                      datetime.strptime(event["time"], "%Y-%m-%dT%H:%M:%S.%f%z")) for event in stored]
 
 

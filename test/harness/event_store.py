@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 
 from harness.cluster import running_cluster, wait_until
@@ -12,9 +13,12 @@ REFUSED = "DELETE FROM notes;\n"
 
 
 class Store:
-    def __init__(self, cluster):
+    """One of the two streams, by its noun: "event" or "read"."""
+
+    def __init__(self, cluster, noun="event"):
         self.cluster = cluster
-        self.directory = cluster.data / "copilot_guard_events"
+        self.noun = noun
+        self.directory = cluster.data / "copilot_guard_events" / ("reads" if noun == "read" else "")
 
     def start_refusals(self, count):
         script = self.cluster.home / f"refusals-{count}.sql"
@@ -28,7 +32,7 @@ class Store:
             assert client.wait() == 0
 
     def status(self, column):
-        return self.cluster.sql(f"SELECT {column} FROM copilot_guard.event_store_status()")[0][0]
+        return self.cluster.sql(f"SELECT {column} FROM copilot_guard.{self.noun}_store_status()")[0][0]
 
     def settle(self):
         """Waits until every event is written or recorded as lost."""
@@ -45,12 +49,12 @@ class Store:
         return self.cluster.sql("SELECT count(*) FROM copilot_guard.events WHERE rule = %s", [rule])[0][0]
 
     def problem(self):
-        ok, problem = self.cluster.sql("SELECT ok, problem FROM copilot_guard.verify_events()")[0]
+        ok, problem = self.cluster.sql(f"SELECT ok, problem FROM copilot_guard.verify_{self.noun}s()")[0]
         assert ok == (problem is None)
         return problem
 
     def files(self):
-        return sorted(self.directory.glob("events-*.jsonl"))
+        return sorted(self.directory.glob(f"{self.noun}s-*.jsonl"))
 
     def lines(self):
         return [line for file in self.files() for line in file.read_bytes().splitlines(keepends=True)]
@@ -70,15 +74,16 @@ def resealed(line, **changes):
 def write_history(store, events, events_per_file):
     """Replaces the store with a chain of these events, while the server is down."""
     store.cluster.stop()
-    for path in store.directory.iterdir():
-        path.unlink()
+    shutil.rmtree(store.directory, ignore_errors=True)
+    store.directory.mkdir(mode=0o700)
+    os.chown(store.directory, store.cluster.data.stat().st_uid, -1)
     lines, previous = [], "0" * 64
     for seq, event in enumerate(events, 1):
         text = json.dumps({"v": 1, "seq": seq, **event, "prev": previous}, separators=(",", ":"))[:-1]
         previous = hashlib.sha256(text.encode()).hexdigest()
         lines.append(f'{text},"hash":"{previous}"}}\n')
     for start in range(0, len(lines), events_per_file):
-        path = store.directory / f"events-{start + 1:020}.jsonl"
+        path = store.directory / f"{store.noun}s-{start + 1:020}.jsonl"
         path.write_text("".join(lines[start:start + events_per_file]))
         os.chown(path, store.directory.stat().st_uid, -1)
     store.cluster.start()
@@ -89,6 +94,13 @@ def stored_event(time, **members):
     return {"time": time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"), "action": "refused", "rule": "write_statement",
             "severity": "high", "role": "model", "end_user": None, "database": "postgres", "application_name": "psql",
             "client_addr": "127.0.0.1", "pid": 4711, "object": None, "statement": REFUSED.strip(), **members}
+
+
+def stored_read(time, **members):
+    return {"time": time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"), "role": "model", "end_user": None, "database": "postgres",
+            "application_name": "psql", "client_addr": "127.0.0.1", "statement": "SELECT id FROM notes",
+            "named_relations": ["public.notes"], "columns": ["public.notes.id"], "named": {"public": {"notes": ["id"]}},
+            "masked": [], "rows": 1, "bytes": 12, "duration_us": 250, "sqlstate": None, **members}
 
 
 @contextlib.contextmanager

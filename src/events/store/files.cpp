@@ -20,9 +20,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kNamePrefix = "events-";
 constexpr std::size_t kNameDigits = 20;
 constexpr std::size_t kAnchorBytes = 512;
+
+std::string name_prefix(const Folder& folder) {
+  return folder.noun + "s-";
+}
 
 std::uint64_t inode_of(const fs::path& path) {
   struct stat status {};
@@ -62,20 +65,21 @@ void Descriptor::sync() const {
   if (enableFsync && fsync(descriptor_) != 0) fail("sync", path_);
 }
 
-fs::path event_file_path(const fs::path& directory, std::uint64_t first_seq) {
+fs::path event_file_path(const Folder& folder, std::uint64_t first_seq) {
   const std::string number = std::to_string(first_seq);
-  return directory / (std::string(kNamePrefix) + std::string(kNameDigits - number.size(), '0') + number + ".jsonl");
+  return folder.path / (name_prefix(folder) + std::string(kNameDigits - number.size(), '0') + number + ".jsonl");
 }
 
-std::vector<EventFile> list_event_files(const fs::path& directory) {
+std::vector<EventFile> list_event_files(const Folder& folder) {
+  const std::string prefix = name_prefix(folder);
   std::vector<EventFile> files;
   std::error_code error;
-  for (fs::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::directory_iterator entry(folder.path, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (!name.starts_with(kNamePrefix)) continue;
+    if (!name.starts_with(prefix)) continue;
     std::uint64_t first_seq = 0;
-    std::from_chars(name.data() + kNamePrefix.size(), name.data() + name.size(), first_seq);
-    if (first_seq == 0 || entry->path() != event_file_path(directory, first_seq)) continue;
+    std::from_chars(name.data() + prefix.size(), name.data() + name.size(), first_seq);
+    if (first_seq == 0 || entry->path() != event_file_path(folder, first_seq)) continue;
     struct stat status {};
     if (stat(entry->path().c_str(), &status) == 0) {
       const std::int64_t changed_ns = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
@@ -87,7 +91,7 @@ std::vector<EventFile> list_event_files(const fs::path& directory) {
   }
   if (error && error != std::errc::no_such_file_or_directory) {
     errno = error.value();
-    fail("list", directory);
+    fail("list", folder.path);
   }
   std::ranges::sort(files, {}, &EventFile::first_seq);
   return files;

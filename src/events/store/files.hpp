@@ -49,10 +49,16 @@ struct EventFile {
   FileVersion version;
 };
 
-std::filesystem::path event_file_path(const std::filesystem::path& directory, std::uint64_t first_seq);
+// Where one chain lies.
+struct Folder {
+  std::filesystem::path path;
+  std::string noun;  // what a line is, "event" or "read", which also names the files
+};
+
+std::filesystem::path event_file_path(const Folder& folder, std::uint64_t first_seq);
 
 // Oldest first. A missing directory has none.
-std::vector<EventFile> list_event_files(const std::filesystem::path& directory);
+std::vector<EventFile> list_event_files(const Folder& folder);
 
 // Visits each line that has its newline, and returns the length of what follows the last. A missing file is empty.
 // With offsets, only the lines that start from the first on and before the second.

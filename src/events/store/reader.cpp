@@ -1,16 +1,15 @@
 #include "events/store/reader.hpp"
 
-#include "events/store/state.hpp"
 #include "pg/boundary.hpp"
 
 namespace copilot_guard::events {
 
-std::size_t read_events(const Span& span, const std::function<void(const StoredEvent&)>& visit) {
+std::size_t read_lines(const Stream& stream, const Span& span, const std::function<void(const StoredEvent&)>& visit) {
   const bool wants_all = span == Span();
   std::size_t unreadable = 0;
   const auto read_line = [&](std::string_view line) -> std::optional<std::int64_t> {
     pg::check_interrupts_and_stack();
-    const StoredEvent event(line);
+    const StoredEvent event(line, stream.members);
     if (!event.is_readable()) {
       ++unreadable;
       return std::nullopt;
@@ -20,9 +19,9 @@ std::size_t read_events(const Span& span, const std::function<void(const StoredE
     return time;
   };
 
-  for (const EventFile& file : list_event_files(store_settings.directory)) {
+  for (const EventFile& file : list_event_files(stream.folder())) {
     // A read of everything trusts nothing that an earlier one found.
-    FileZones known = shared_store->zones.of(file);
+    FileZones known = stream.shared->zones.of(file);
     if (wants_all) known = {.first_seq = file.first_seq, .version = file.version, .zones = {}};
     std::uint64_t start = 0;
     for (const FileZones::Zone& zone : std::span(known.zones).first(known.count)) {
@@ -30,10 +29,10 @@ std::size_t read_events(const Span& span, const std::function<void(const StoredE
       start = zone.end;
     }
     if (start >= file.version.size) continue;
-    const std::uint64_t largest = std::max(file.version.size, std::uint64_t{1024} * store_settings.file_size_kb);
+    const std::uint64_t largest = std::max(file.version.size, stream.file_limit());
     for_each_line(
         file.path, [&](std::string_view line) { known.add(line.size() + 1, read_line(line), largest); }, start);
-    shared_store->zones.keep(known);
+    stream.shared->zones.keep(known);
   }
   return unreadable;
 }

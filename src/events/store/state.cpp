@@ -3,7 +3,14 @@
 namespace copilot_guard::events {
 
 StoreSettings store_settings;
-SharedStore* shared_store;
+Stream event_stream{"event", nullptr, kEventMembers, 4 * 1024, 8 * 1024, 16};
+Stream read_stream{"read", "reads", kReadMembers, 8 * 1024, 32 * 1024, 32};
+SharedWorker* shared_worker;
+
+Folder Stream::folder() const {
+  const std::filesystem::path directory = store_settings.directory;
+  return {subfolder != nullptr ? directory / subfolder : directory, noun};
+}
 
 template <typename Plain>
 void Bulletin::copy_under_lock(const Plain& from, Plain& to) {

@@ -8,6 +8,7 @@
 
 #include "events/store/files.hpp"
 #include "events/store/queue.hpp"
+#include "events/store/stored_event.hpp"
 #include "events/store/zones.hpp"
 #include "pg/server.hpp"
 
@@ -20,9 +21,6 @@ namespace copilot_guard::events {
 
 struct StoreSettings {
   char* directory = nullptr;
-  int queue_size_kb = 4096;
-  int file_size_kb = 8192;
-  int files = 16;
   int head_interval_s = 60;
 };
 
@@ -55,13 +53,11 @@ class Bulletin {
   PlainText problem_{};
 };
 
-struct SharedStore {
-  explicit SharedStore(std::span<std::uint64_t> queue_words) : queue(queue_words) {}
+struct SharedStream {
+  explicit SharedStream(std::span<std::uint64_t> queue_words) : queue(queue_words) {}
 
   Queue queue;
   std::atomic<std::uint64_t> lost = 0;  // counted, but not yet recorded
-  std::atomic<Latch*> worker_latch = nullptr;
-  std::atomic<int> worker_pid = 0;
   std::atomic<bool> opened = false;
 
   // The line that the queue's entry at `batch_position` was to become, or 0. It lets the next writer skip what one
@@ -73,6 +69,29 @@ struct SharedStore {
   KnownZones zones;
 };
 
-extern SharedStore* shared_store;
+// The store has two. Each has its own queue, chain and rotation, so neither can push the other's lines out.
+struct Stream {
+  const char* noun;
+  const char* subfolder;  // null for the store's directory itself
+  Members members;
+  int queue_size_kb;
+  int file_size_kb;
+  int files;
+  SharedStream* shared = nullptr;
+
+  Folder folder() const;
+  std::uint64_t file_limit() const { return std::uint64_t{1024} * file_size_kb; }
+};
+
+extern Stream event_stream;
+extern Stream read_stream;
+
+struct SharedWorker {
+  std::atomic<Latch*> latch = nullptr;
+  std::atomic<int> pid = 0;
+  std::atomic<bool> expects_reads = false;  // it will soon look for more without being woken
+};
+
+extern SharedWorker* shared_worker;
 
 }  // namespace copilot_guard::events

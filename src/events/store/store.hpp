@@ -1,4 +1,5 @@
-// The event store: backends put events in a queue in shared memory, and a background worker moves them to files.
+// The event store: backends put events and reads in queues in shared memory, and a background worker moves them to
+// files.
 #pragma once
 
 #include "events/event.hpp"
@@ -8,7 +9,9 @@ namespace copilot_guard::events {
 // Defines the store's settings, shared memory and worker. Call it while the library is being preloaded.
 void install_store();
 
-// Queues an event, or counts it as lost. It takes no lock and needs no transaction.
-void store(const Event& event) noexcept;
+// These queue a line, or count it as lost and return false. They take no lock and need no transaction.
+bool store(const Event& event) noexcept;
+// For a JSON object. An empty text stands for a read that could not be described.
+bool store_read(std::string_view object) noexcept;
 
 }  // namespace copilot_guard::events

@@ -10,6 +10,8 @@ namespace copilot_guard::events {
 namespace {
 
 constexpr std::size_t kNone = 0;
+// Of the arrays and objects in a member.
+constexpr int kDeepest = 3;
 
 // What a JSON string of ASCII may hold without an escape.
 bool is_plain(char byte) {
@@ -50,8 +52,29 @@ std::size_t string_length(std::string_view text) {
   }
 }
 
-std::size_t value_length(std::string_view text) {
+std::size_t value_length(std::string_view text, int depth = 0);
+
+// For an array or an object.
+std::size_t container_length(std::string_view text, int depth) {
+  const bool is_object = text.front() == '{';
+  const char closer = is_object ? '}' : ']';
+  if (text.substr(1).starts_with(closer)) return 2;
+  for (std::size_t at = 1;; ++at) {
+    if (is_object) {
+      const std::size_t key = string_length(text.substr(at));
+      if (key == kNone || !text.substr(at + key).starts_with(':')) return kNone;
+      at += key + 1;
+    }
+    const std::size_t value = value_length(text.substr(at), depth + 1);
+    at += value;
+    if (value == kNone || at == text.size()) return kNone;
+    if (text[at] != ',') return text[at] == closer ? at + 1 : kNone;
+  }
+}
+
+std::size_t value_length(std::string_view text, int depth) {
   if (text.starts_with('"')) return string_length(text);
+  if (text.starts_with('[') || text.starts_with('{')) return depth < kDeepest ? container_length(text, depth) : kNone;
   if (text.starts_with("null")) return 4;
   if (text.starts_with('0')) return 1;
   std::size_t digits = 0;
@@ -86,11 +109,26 @@ std::optional<std::int64_t> time_in(std::string_view json) {
 
 }  // namespace
 
-StoredEvent::StoredEvent(std::string_view line)
-    : is_readable_(split_as_written(line) || split_any_json(line)), time_(time_in(values_[kTimeMember])) {}
+std::string text_in(std::string_view json) {
+  if (!json.starts_with('"')) return {};
+  if (json.find('\\') == std::string_view::npos) return std::string(json.substr(1, json.size() - 2));
+  return nlohmann::json::parse(json);
+}
 
-// The writer's flat, compact form needs no parser, which would take most of a reader's time. False for anything else.
-bool StoredEvent::split_as_written(std::string_view line) {
+std::optional<std::vector<std::string>> texts_in(std::string_view json) {
+  const auto array = nlohmann::json::parse(json, nullptr, false);
+  if (!array.is_array() || !std::all_of(array.begin(), array.end(), [](const auto& one) { return one.is_string(); })) {
+    return std::nullopt;
+  }
+  return array.get<std::vector<std::string>>();
+}
+
+StoredEvent::StoredEvent(std::string_view line, Members members)
+    : is_readable_(split_as_written(line, members) || split_any_json(line, members)),
+      time_(time_in(values_[kTimeMember])) {}
+
+// The writer's compact form needs no parser, which would take most of a reader's time. False for anything else.
+bool StoredEvent::split_as_written(std::string_view line, Members members) {
   const auto take = [&](std::string_view key) -> std::string_view {
     const std::size_t start = key.size() + 4;
     if (line.size() <= start || line[0] != ',' || line[1] != '"' || line[start - 2] != '"' || line[start - 1] != ':' ||
@@ -105,36 +143,33 @@ bool StoredEvent::split_as_written(std::string_view line) {
   constexpr std::string_view kOpening = R"({"v":1)";
   if (!line.starts_with(kOpening)) return false;
   line.remove_prefix(kOpening.size());
-  for (std::size_t member = 0; member < kMembers.size(); ++member) {
-    if (member == kHashMember) take("prev");
-    values_[member] = take(kMembers[member]);
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    if (member + 1 == members.size()) take("prev");
+    values_[member] = take(members[member]);
   }
   return line == "}";
 }
 
-bool StoredEvent::split_any_json(std::string_view line) {
-  const auto object = nlohmann::json::parse(line, nullptr, false);
+bool StoredEvent::split_any_json(std::string_view line, Members members) {
+  // Writing a value out again recurses, so what lies deeper than the writer puts anything is left out.
+  const auto is_shallow = [](int depth, auto /*event*/, const nlohmann::json& /*parsed*/) {
+    return depth <= kDeepest + 1;
+  };
+  const auto object = nlohmann::json::parse(line, is_shallow, false);
   values_ = {};
   if (!object.is_object()) return false;
-  std::array<std::size_t, kMembers.size() + 1> starts{};
-  for (std::size_t member = 0; member < kMembers.size(); ++member) {
-    const auto value = object.find(kMembers.at(member));
-    if (value != object.end() && value->is_string()) respelled_ += value->dump();
+  std::array<std::size_t, kMostMembers + 1> starts{};
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    const auto value = object.find(members[member]);
+    if (value != object.end() && (value->is_string() || value->is_structured())) respelled_ += value->dump();
     if (value != object.end() && value->is_number_integer()) respelled_ += std::to_string(value->get<std::int64_t>());
     starts.at(member + 1) = respelled_.size();
   }
-  for (std::size_t member = 0; member < kMembers.size(); ++member) {
+  for (std::size_t member = 0; member < members.size(); ++member) {
     values_.at(member) =
         std::string_view(respelled_).substr(starts.at(member), starts.at(member + 1) - starts.at(member));
   }
   return true;
-}
-
-std::string StoredEvent::text(std::size_t member) const {
-  const std::string_view value = values_.at(member);
-  if (!value.starts_with('"')) return {};
-  if (value.find('\\') == std::string_view::npos) return std::string(value.substr(1, value.size() - 2));
-  return nlohmann::json::parse(value);
 }
 
 std::optional<std::int64_t> StoredEvent::number(std::size_t member) const {

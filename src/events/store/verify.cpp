@@ -7,14 +7,10 @@
 namespace copilot_guard::events {
 namespace {
 
-std::string are_missing(std::uint64_t first, std::uint64_t last) {
-  if (first == last) return "event " + std::to_string(first) + " is missing";
-  return "events " + std::to_string(first) + " to " + std::to_string(last) + " are missing";
-}
-
 class Verifier {
  public:
-  explicit Verifier(const std::function<Ends()>& ends) : ends_(ends), written_(ends().head) {}
+  Verifier(std::string noun, const std::function<Ends()>& ends)
+      : noun_(std::move(noun)), ends_(ends), written_(ends().head) {}
 
   void check_file(const EventFile& file, bool is_last) {
     if (file.first_seq > last_.seq + 1) skip_rotated_before(file.first_seq);
@@ -36,6 +32,11 @@ class Verifier {
   }
 
  private:
+  std::string are_missing(std::uint64_t first, std::uint64_t last) const {
+    if (first == last) return noun_ + " " + std::to_string(first) + " is missing";
+    return noun_ + "s " + std::to_string(first) + " to " + std::to_string(last) + " are missing";
+  }
+
   void skip_rotated_before(std::uint64_t seq) {
     const std::uint64_t first_kept = std::min(ends_().first_seq, seq);
     if (first_kept > last_.seq + 1) last_ = {first_kept - 1, ""};
@@ -46,18 +47,19 @@ class Verifier {
     ++verdict_.events;
     const std::optional<Seal> seal = seal_of(line);
     if (!seal || sha256_.hex(seal->hashed_bytes) != seal->hash) {
-      report_line(seal ? "the line was edited, as it does not match its hash" : "the line is no event of format 1");
+      report_line(seal ? "the line was edited, as it does not match its hash"
+                       : "the line is no " + noun_ + " of format 1");
       last_ = {last_.seq + 1, ""};
       return;
     }
     if (seal->seq > last_.seq + 1) {
       report_line(are_missing(last_.seq + 1, seal->seq - 1) + " before this line");
     } else if (seal->seq <= last_.seq) {
-      report_line("event " + std::to_string(seal->seq) + " is out of order");
+      report_line(noun_ + " " + std::to_string(seal->seq) + " is out of order");
     } else if (!last_.hash.empty() && seal->prev != last_.hash) {
       report_line("the line before this one was replaced");
     } else if (seal->seq == written_.seq && seal->hash != written_.hash) {
-      report_line("the chain was rewritten, as the server wrote this event with another hash");
+      report_line("the chain was rewritten, as the server wrote this " + noun_ + " with another hash");
     }
     last_.seq = seal->seq;
     verdict_.head = last_.hash = seal->hash;
@@ -71,6 +73,7 @@ class Verifier {
     if (problems_++ == 0) verdict_.problem = problem;
   }
 
+  const std::string noun_;
   const std::function<Ends()>& ends_;
   const Link written_;
   pg::Sha256 sha256_;
@@ -83,9 +86,10 @@ class Verifier {
 
 }  // namespace
 
-Verification verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends) {
-  Verifier verifier(ends);  // takes the head before the files are listed, so they reach at least that far
-  const std::vector<EventFile> files = list_event_files(directory);
+Verification verify_chain(const Folder& folder, const std::function<Ends()>& ends) {
+  // It takes the head before the files are listed, so they reach at least that far.
+  Verifier verifier(folder.noun, ends);
+  const std::vector<EventFile> files = list_event_files(folder);
   for (const EventFile& file : files) verifier.check_file(file, &file == &files.back());
   return verifier.finish();
 }

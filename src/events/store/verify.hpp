@@ -14,6 +14,6 @@ struct Verification {
 };
 
 // Checks every line. The writer may be at work meanwhile, so `ends` is asked again whenever lines seem to be missing.
-Verification verify_chain(const std::filesystem::path& directory, const std::function<Ends()>& ends);
+Verification verify_chain(const Folder& folder, const std::function<Ends()>& ends);
 
 }  // namespace copilot_guard::events

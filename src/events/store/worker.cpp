@@ -1,11 +1,8 @@
 #include "events/store/worker.hpp"
 
 #include <chrono>
-#include <nlohmann/json.hpp>
 
-#include "events/store/state.hpp"
-#include "events/store/store.hpp"
-#include "events/store/writer.hpp"
+#include "events/store/drain.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {
@@ -24,150 +21,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t kBatchEvents = 512;
 constexpr std::chrono::milliseconds kTick{500};
+// While reads keep coming, they are left to gather for this long.
+constexpr std::chrono::milliseconds kPauseForReads{10};
 
-void log(int level, const std::string& message) {
-  pg::call([&] { ereport(level, errmsg_internal("copilot_guard: %s", message.c_str())); });
-}
-
-Event notice_of_store(const char* rule) {
-  Event event;
-  event.time = time_now();
-  event.action = Action::noticed;
-  event.rule = rule;
-  event.severity = "high";
-  event.pid = MyProcPid;
-  return event;
-}
-
-std::string loss_record(std::uint64_t lost) {
-  auto record = nlohmann::ordered_json::parse(to_json(notice_of_store("events_lost")));
-  record["lost"] = lost;
-  return record.dump();
-}
-
-// A process that crashed may have written over the queue.
-bool is_event(const std::string& text) {
-  return text.starts_with("{\"") && text.ends_with('}') && text.find('\n') == std::string::npos &&
-         nlohmann::json::accept(text);
-}
-
-class Drain {
- public:
-  // Runs steps that use the files. A failure is reported once, and leaves the events in the queue.
-  template <typename Steps>
-  bool attempt(Steps steps) {
-    try {
-      if (!writer_) open();
-      steps();
-      return true;
-    } catch (const pg::Error& error) {
-      if (problem_ != error.what()) {
-        set_problem(error.what());
-        log(WARNING, "events cannot be stored: " + problem_);
-      }
-      return false;
-    }
-  }
-
-  // False if the queue had nothing ready.
-  bool write_batch() {
-    std::vector<std::string> batch = shared_.queue.peek(kBatchEvents);
-    if (batch.empty()) return false;
-    batch.erase(std::ranges::find_if_not(batch, is_event), batch.end());
-    if (batch.empty()) {
-      shared_.queue.pop(1);
-      ++shared_.lost;
-      return true;
-    }
-    shared_.batch_position = shared_.queue.position();
-    shared_.batch_seq = writer_->head().seq + 1;
-    try {
-      writer_->append(batch);
-    } catch (...) {
-      pop_written();
-      throw;
-    }
-    pop_written();
-    return true;
-  }
-
-  // Bounded, as backends may still be adding events.
-  void write_what_is_queued() {
-    const std::uint64_t end = shared_.queue.position() + shared_.queue.used_bytes() / sizeof(std::uint64_t);
-    while (shared_.queue.position() < end && write_batch()) {
-    }
-  }
-
-  void record_loss() {
-    const std::uint64_t lost = shared_.lost;
-    if (lost == 0) return;
-    writer_->append(std::array{loss_record(lost)});
-    shared_.lost -= lost;
-    log(WARNING, std::to_string(lost) + " events were lost, as they came faster than they could be stored");
-  }
-
-  void sync() { writer_->sync(); }
-
-  void note_recovery() {
-    if (problem_.empty()) return;
-    set_problem("");
-    log(LOG, "events are being stored again");
-  }
-
-  void log_head() {
-    if (!writer_ || writer_->head().seq == logged_seq_) return;
-    logged_seq_ = writer_->head().seq;
-    log(LOG, "head of the event chain: seq " + std::to_string(logged_seq_) + ", hash " + writer_->head().hash);
-  }
-
-  // For the last process alive: every event ends up written or counted.
-  void close() {
-    attempt([&] {
-      write_what_is_queued();
-      record_loss();
-    });
-    for (; !shared_.queue.peek(1).empty(); shared_.queue.pop(1)) ++shared_.lost;
-    if (shared_.lost > 0) log(WARNING, std::to_string(shared_.lost) + " events were lost, as they could not be stored");
-    // What remains was left by a process that died in mid-push, and hides an unknown number of events.
-    attempt([&] { shared_.queue.used_bytes() == 0 ? writer_->close(shared_.lost) : sync(); });
-    log_head();
-  }
-
- private:
-  void open() {
-    writer_ = std::make_unique<Writer>(store_settings.directory,
-                                       [this](const Ends& ends) { shared_.bulletin.set_ends(ends); });
-    pop_written();
-    if (shared_.opened.exchange(true)) return;
-    shared_.lost += writer_->found().lost;
-    if (!writer_->found().closed) store(notice_of_store("store_interrupted"));
-  }
-
-  void pop_written() {
-    const std::uint64_t first = shared_.batch_seq;
-    if (first != 0 && writer_->head().seq >= first && shared_.queue.position() == shared_.batch_position) {
-      shared_.queue.pop(writer_->head().seq - first + 1);
-    }
-    shared_.batch_seq = 0;
-  }
-
-  void set_problem(const char* problem) {
-    problem_ = problem;
-    shared_.bulletin.set_problem(problem_);
-  }
-
-  SharedStore& shared_ = *shared_store;
-  std::unique_ptr<Writer> writer_;
-  std::string problem_ = shared_.bulletin.problem();
-  std::uint64_t logged_seq_ = 0;
-};
-
-// While the files fail, new events are no reason to try again.
-void wait_for_work(bool wake_on_event) {
+void wait_for_work(bool may_be_woken, std::chrono::milliseconds longest) {
   pg::call([&] {
-    WaitLatch(MyLatch, (wake_on_event ? WL_LATCH_SET : 0) | WL_TIMEOUT | WL_POSTMASTER_DEATH, kTick.count(),
+    WaitLatch(MyLatch, (may_be_woken ? WL_LATCH_SET : 0) | WL_TIMEOUT | WL_POSTMASTER_DEATH, longest.count(),
               PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     if (ConfigReloadPending) {
@@ -178,44 +38,49 @@ void wait_for_work(bool wake_on_event) {
 }
 
 void run_worker() {
-  Drain drain;
-  Clock::time_point synced;
+  Drain events(event_stream);
+  Drain reads(read_stream, &events);
+  const Queue& read_queue = read_stream.shared->queue;
+  Clock::time_point settled;
   Clock::time_point head_logged;
+  bool events_fail = false;
+  bool reads_fail = false;
   while (!ShutdownRequestPending && pg::call([] { return PostmasterIsAlive(); })) {
     const Clock::time_point now = Clock::now();
-    const bool healthy = drain.attempt([&] {
-      drain.write_what_is_queued();
-      if (now - synced < kTick) return;
-      drain.record_loss();
-      drain.sync();
-      drain.note_recovery();
-      synced = now;
-    });
+    const bool settles = now - settled >= kTick;
+    if (settles) settled = now;
+    const std::uint64_t reads_before = read_queue.position();
+    // While a stream's files fail, new lines are no reason to try again.
+    if (settles || !events_fail) events_fail = !events.write(settles);
+    if (settles || !reads_fail) reads_fail = !reads.write(settles);
     if (now - head_logged >= std::chrono::seconds(store_settings.head_interval_s)) {
-      drain.log_head();
+      events.log_head();
+      reads.log_head();
       head_logged = now;
     }
-    shared_store->worker_pid = MyProcPid;  // only now, so that it vouches for the rest of the status
-    wait_for_work(healthy);
+    shared_worker->pid = MyProcPid;  // only now, so that it vouches for the rest of the status
+    shared_worker->expects_reads = reads_fail || read_queue.position() != reads_before;
+    const bool has_reads = !reads_fail && (shared_worker->expects_reads || read_queue.used_bytes() > 0);
+    wait_for_work(!events_fail || !reads_fail, has_reads ? kPauseForReads : kTick);
   }
-  drain.attempt([&] {
-    drain.write_what_is_queued();
-    drain.record_loss();
-    drain.sync();
-  });
+  events.write(true);
+  reads.write(true);
 }
 
 void forget_worker(int, Datum) {
-  shared_store->worker_latch = nullptr;
-  shared_store->worker_pid = 0;
+  shared_worker->latch = nullptr;
+  shared_worker->pid = 0;
 }
 
 // Nothing may go wrong here, as an error would stop the postmaster from restarting the server.
 void drain_at_exit(int, Datum) {
   forget_worker(0, 0);
-  new (&shared_store->bulletin) Bulletin;  // a process may have died holding its lock
+  // A process may have died holding a lock.
+  for (const Stream* stream : {&event_stream, &read_stream}) new (&stream->shared->bulletin) Bulletin;
   try {
-    Drain().close();
+    Drain events(event_stream);
+    events.close();
+    Drain(read_stream, &events).close();
   } catch (const pg::ServerError&) {
     FlushErrorState();
   } catch (const std::exception&) {
@@ -248,7 +113,7 @@ void copilot_guard_event_writer(Datum) {
   pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
   BackgroundWorkerUnblockSignals();
   before_shmem_exit(events::forget_worker, 0);
-  events::shared_store->worker_latch = MyLatch;
+  events::shared_worker->latch = MyLatch;
   pg::enter(events::run_worker);
   proc_exit(1);  // after 0 the postmaster would never start the worker again
 }

@@ -1,4 +1,4 @@
-// Moves events from the queue to the files.
+// The process that drains both streams.
 #pragma once
 
 namespace copilot_guard::events {

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 
-#include "events/store/state.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {
@@ -21,10 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::uint64_t file_limit() {
-  return std::uint64_t{1024} * store_settings.file_size_kb;
-}
-
 std::optional<std::uint64_t> size_of(const fs::path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0) return status.st_size;
@@ -34,27 +29,29 @@ std::optional<std::uint64_t> size_of(const fs::path& path) {
 
 }  // namespace
 
-Writer::Writer(fs::path directory, Publish publish) : directory_(std::move(directory)), publish_(std::move(publish)) {
+Writer::Writer(const Stream& stream) : stream_(stream), folder_(stream.folder()) {
   take_directory();
   recover();
   sync();
-  publish_(ends_);
+  publish_ends();
 }
 
 // A standby set up on the same host inherits an absolute path, and two writers would break each other's chain.
 void Writer::take_directory() {
-  if (MakePGDirectory(directory_.c_str()) != 0 && errno != EEXIST) fail("create directory", directory_);
+  for (const char* path : std::array<const char*, 2>{store_settings.directory, folder_.path.c_str()}) {
+    if (MakePGDirectory(path) != 0 && errno != EEXIST) fail("create directory", path);
+  }
   directory_lock_.reset();
-  auto lock = std::make_unique<Descriptor>(directory_, O_RDONLY | O_DIRECTORY);
+  auto lock = std::make_unique<Descriptor>(folder_.path, O_RDONLY | O_DIRECTORY);
   if (flock(lock->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw pg::Error(ERRCODE_OBJECT_IN_USE, "directory \"" + directory_.string() + "\" is in use by another server");
+    throw pg::Error(ERRCODE_OBJECT_IN_USE, "directory \"" + folder_.path.string() + "\" is in use by another server");
   }
   directory_lock_ = std::move(lock);
 }
 
 void Writer::recover() {
-  const std::vector<EventFile> files = list_event_files(directory_);
-  found_ = read_anchor(directory_)
+  const std::vector<EventFile> files = list_event_files(folder_);
+  found_ = read_anchor(folder_.path)
                .value_or(Anchor{.ends = {.first_seq = files.empty() ? 1 : files.front().first_seq, .head = {}},
                                 .closed = files.empty()});
   ends_ = found_.ends;
@@ -93,8 +90,8 @@ std::size_t Writer::fill_file(std::span<const std::string> objects) {
   for (const std::string& object : objects) {
     const std::size_t before = lines.size();
     Link link = append_line(lines, links.empty() ? ends_.head : links.back(), object, sha256_);
-    const bool opens_file = links.empty() && file_ == event_file_path(directory_, link.seq);
-    if (file_size_ + lines.size() > file_limit() && !opens_file) {
+    const bool opens_file = links.empty() && file_ == event_file_path(folder_, link.seq);
+    if (file_size_ + lines.size() > stream_.file_limit() && !opens_file) {
       lines.resize(before);
       break;
     }
@@ -106,7 +103,7 @@ std::size_t Writer::fill_file(std::span<const std::string> objects) {
     ends_.head = links.at(std::ranges::count(whole_lines, '\n') - 1);
     file_size_ += whole_lines.size();
     synced_ = false;
-    publish_(ends_);
+    publish_ends();
   };
   const Descriptor file(file_, O_WRONLY | O_APPEND);
   std::size_t written = 0;
@@ -127,7 +124,7 @@ void Writer::start_file() {
   take_directory();
   sync_file();
   remove_old_files();
-  const fs::path path = event_file_path(directory_, ends_.head.seq + 1);
+  const fs::path path = event_file_path(folder_, ends_.head.seq + 1);
   const mode_t mode = (Log_file_mode & 0666) | pg_file_create_mode;
   const Descriptor file(path, O_WRONLY | O_CREAT, mode);
   fchmod(file.get(), mode);  // past the server's umask; a file system without modes is no reason to stop
@@ -138,20 +135,20 @@ void Writer::start_file() {
 
 // Makes room for one more full file.
 void Writer::remove_old_files() {
-  const std::vector<EventFile> files = list_event_files(directory_);
-  const std::size_t most_files = store_settings.files - 1;
+  const std::vector<EventFile> files = list_event_files(folder_);
+  const std::size_t most_files = stream_.files - 1;
   std::span<const EventFile> kept = files;
   std::uint64_t total = 0;
   for (const EventFile& file : files) total += file.version.size;
-  while (kept.size() > most_files || total > most_files * file_limit()) {
+  while (kept.size() > most_files || total > most_files * stream_.file_limit()) {
     total -= kept.front().version.size;
     kept = kept.subspan(1);
   }
   if (kept.size() == files.size()) return;
 
   ends_.first_seq = kept.empty() ? ends_.head.seq + 1 : kept.front().first_seq;
-  write_anchor(directory_, {.ends = ends_});
-  publish_(ends_);
+  write_anchor(folder_.path, {.ends = ends_});
+  publish_ends();
   for (const EventFile& file : std::span(files).first(files.size() - kept.size())) {
     if (unlink(file.path.c_str()) != 0 && errno != ENOENT) fail("remove", file.path);
   }
@@ -164,13 +161,13 @@ void Writer::sync_file() const {
 void Writer::sync() {
   if (synced_) return;
   sync_file();
-  write_anchor(directory_, {.ends = ends_});
+  write_anchor(folder_.path, {.ends = ends_});
   synced_ = true;
 }
 
 void Writer::close(std::uint64_t lost) {
   sync_file();
-  write_anchor(directory_, {.ends = ends_, .closed = true, .lost = lost});
+  write_anchor(folder_.path, {.ends = ends_, .closed = true, .lost = lost});
 }
 
 }  // namespace copilot_guard::events

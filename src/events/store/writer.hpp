@@ -1,21 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 
-#include "events/store/files.hpp"
+#include "events/store/state.hpp"
 
 namespace copilot_guard::events {
 
 // Appends to the chain and rotates its files. Any call may throw pg::Error, and can be made again later.
 class Writer {
  public:
-  using Publish = std::function<void(const Ends&)>;
-
-  // Takes the directory, cuts off a torn last line and finds the head. `publish` hears of the ends of the chain after
+  // Takes the directory, cuts off a torn last line and finds the head. The bulletin gets the ends of the chain after
   // lines are written and before files are removed, so a reader never expects more than is there.
-  Writer(std::filesystem::path directory, Publish publish);
+  explicit Writer(const Stream& stream);
 
   // How the last writer left the store. A new store counts as closed.
   const Anchor& found() const { return found_; }
@@ -38,9 +35,10 @@ class Writer {
   void remove_old_files();
   std::size_t fill_file(std::span<const std::string> objects);
   void sync_file() const;
+  void publish_ends() const { stream_.shared->bulletin.set_ends(ends_); }
 
-  std::filesystem::path directory_;
-  Publish publish_;
+  const Stream& stream_;
+  const Folder folder_;
   pg::Sha256 sha256_;
   std::unique_ptr<Descriptor> directory_lock_;
   Anchor found_;
