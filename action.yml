@@ -27,7 +27,16 @@ inputs:
     description: The token for that comment. It needs the permission to write pull requests.
     default: ${{ github.token }}
   ephemeral:
-    description: A folder of .sql files to load into a throwaway server, in place of the job's own database.
+    description: Folders or files of SQL, one a line, to load into a throwaway server in place of the job's own database.
+    default: ''
+  role:
+    description: The throwaway server's role to run as, if the scripts have several.
+    default: ''
+  vary-data:
+    description: With ephemeral, also compare gold and answer on this many variations of the data.
+    default: ''
+  min-accuracy:
+    description: The lowest accuracy that passes, from 0 to 1, with or without a baseline.
     default: ''
   jobs:
     description: Cases to run at once. If empty, 1, or up to 4 for a long replay.
@@ -63,4 +72,7 @@ runs:
         INPUT_COMMENT_ON_PR: ${{ inputs.comment-on-pr }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_EPHEMERAL: ${{ inputs.ephemeral }}
+        INPUT_ROLE: ${{ inputs.role }}
+        INPUT_VARY_DATA: ${{ inputs.vary-data }}
+        INPUT_MIN_ACCURACY: ${{ inputs.min-accuracy }}
         INPUT_JOBS: ${{ inputs.jobs }}

@@ -9,5 +9,6 @@ RUN scripts/install-packages.sh package && make deb DIST=/packages
 
 FROM postgres:${PG_VERSION_TAG}-bookworm
 RUN --mount=from=build,source=/packages,target=/packages \
-    apt-get update && apt-get install -y --no-install-recommends /packages/*.deb && rm -rf /var/lib/apt/lists/*
+    apt-get update && apt-get install -y --no-install-recommends ca-certificates /packages/*.deb && \
+    rm -rf /var/lib/apt/lists/*
 CMD ["postgres", "-c", "shared_preload_libraries=copilot_guard"]

@@ -48,4 +48,6 @@ touch "$stage/debian/control"  # dpkg-shlibdeps insists on it
 
 package "$extension" "usr/lib/postgresql/$major/lib/copilot_guard.so" \
     "confines the PostgreSQL role that runs model-written SQL" "postgresql-$major (>= $headers)"
-package copilot-guard usr/bin/copilot-guard "CI gate for text-to-SQL, a client of the copilot_guard extension"
+# libcurl only recommends the certificates, so an image would lack them, and no HTTPS provider would work in it.
+package copilot-guard usr/bin/copilot-guard "CI gate for text-to-SQL, a client of the copilot_guard extension" \
+    ca-certificates

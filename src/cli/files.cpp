@@ -29,21 +29,6 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
   throw SetupError(fmt::format("cannot {} {}: {}", verb, path.string(), std::strerror(error)));
 }
 
-std::string read_bytes(const Path& path) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail("read", path);
-  std::string bytes;
-  std::array<char, 65536> chunk;
-  while (const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    bytes.append(chunk.data(), size);
-    if (bytes.size() > max_file_bytes) {
-      throw SetupError(fmt::format("{} is over the limit of {} bytes", path.string(), max_file_bytes));
-    }
-  }
-  if (std::ferror(file.get()) != 0) fail("read", path);
-  return bytes;
-}
-
 std::string with_unix_line_endings(std::string text) {
   if (text.find('\r') == std::string::npos) return text;
   std::string converted;
@@ -70,6 +55,21 @@ std::size_t find_invalid_text(std::string_view bytes) {
     if (character <= 0) return start;
   }
   return std::string_view::npos;
+}
+
+std::string read_bytes(const Path& path) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) fail("read", path);
+  std::string bytes;
+  std::array<char, 65536> chunk;
+  while (const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    bytes.append(chunk.data(), size);
+    if (bytes.size() > max_file_bytes) {
+      throw SetupError(fmt::format("{} is over the limit of {} bytes", path.string(), max_file_bytes));
+    }
+  }
+  if (std::ferror(file.get()) != 0) fail("read", path);
+  return bytes;
 }
 
 std::string read_text(const Path& path) {

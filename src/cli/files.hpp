@@ -9,6 +9,8 @@ namespace copilot_guard::cli {
 
 using Path = std::filesystem::path;
 
+std::string read_bytes(const Path& path);
+
 // UTF-8 text without a byte-order mark, with \n as its line ending.
 std::string read_text(const Path& path);
 

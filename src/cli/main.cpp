@@ -25,8 +25,12 @@ CLI::Option* add_server_options(CLI::App& command, Options& options) {
                   "Default: querywarden/querywarden.yaml, or copilot-guard/copilot-guard.yaml")
       ->type_name("FILE");
   CLI::Option* ephemeral =
-      command.add_option("--ephemeral", options.ephemeral, "Start a throwaway server and load DIR/*.sql")
-          ->type_name("DIR");
+      command
+          .add_option("--ephemeral", options.ephemeral,
+                      "Start a throwaway server and load this folder or file of SQL; may be repeated")
+          ->type_name("DIR")
+          ->take_all()
+          ->allow_extra_args(false);
   command.add_option("--database", options.database, "The throwaway database's name, if the scripts do not show it")
       ->needs(ephemeral);
   return ephemeral;
@@ -63,6 +67,10 @@ void add_run_options(CLI::App& run, Options& options) {
       ->check(between(1, 256));
   run.add_option("--baseline", options.baseline, "An earlier JSON report to compare with")->type_name("FILE");
   run.add_option("--allowed-drop", options.allowed_drop, "How far accuracy may fall")->check(between(0, 1));
+  run.add_option_function<double>(
+         "--min-accuracy", [&](double least) { options.min_accuracy = least; },
+         "The lowest accuracy that passes, with or without a baseline")
+      ->check(between(0, 1));
   run.add_flag("--strict,!--no-strict", options.strict,
                "Also fail on a newly failing, removed or untraceable case, and on a disputed refusal");
   run.add_option("--json-out", options.json_out, "Write the JSON report, which can be a baseline")->type_name("FILE");
@@ -87,6 +95,12 @@ int dispatch(int argc, char** argv) {
 
   add_command("init", init_command, "Write a starter folder")
       .add_option("folder", options.folder, "Default: copilot-guard");
+
+  CLI::App& importer = add_command("import", import_command, "Turn sql-eval's CSV or BIRD's JSON into cases");
+  importer.add_option("files", options.question_files, "The benchmark's questions")->required()->take_all();
+  importer.add_option("--database", options.database, "Only the questions about this database");
+  importer.add_option("-o,--output", options.cases_out, "A new cases file (default: standard output)")
+      ->type_name("FILE");
 
   CLI::App& validate = add_command("validate", validate_command, "Check the gold queries");
   add_suite_options(validate, options);
@@ -122,6 +136,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_passed : exit_setup_error;
   }
+  std::erase(options.ephemeral, "");
   if (chosen != nullptr) return chosen(options);
   std::fputs(app.help().c_str(), stderr);
   return exit_setup_error;

@@ -37,7 +37,7 @@ Pipe open_pipe() {
 }
 
 // Runs between fork and exec, so it must not allocate. It returns only on failure.
-void become(const Command& command, char* const* argv, const std::array<int, 3>& streams) {
+void become(const Command& command, char* const* argv, char** variables, const std::array<int, 3>& streams) {
   setsid();
   for (int stream = 0; stream < 3; ++stream) {
     if (dup2(streams[stream], stream) < 0) return;
@@ -53,6 +53,7 @@ void become(const Command& command, char* const* argv, const std::array<int, 3>&
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
+  environ = variables;
   execvp(argv[0], argv);
 }
 
@@ -93,6 +94,11 @@ Child::Child(const Command& command, int input, int output, int errors) {
   argv.reserve(command.argv.size() + 1);
   for (const std::string& argument : command.argv) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
+  std::vector<char*> variables;
+  variables.reserve(command.environment.size());
+  for (const std::string& variable : command.environment) variables.push_back(const_cast<char*>(variable.c_str()));
+  for (char** inherited = environ; *inherited != nullptr; ++inherited) variables.push_back(*inherited);
+  variables.push_back(nullptr);
   const std::string failure = "cannot start " + command.argv.at(0);
 
   const auto deferred = defer_interrupts();
@@ -101,7 +107,7 @@ Child::Child(const Command& command, int input, int output, int errors) {
   if (id_ < 0) throw_errno(failure);
   int error = 0;
   if (id_ == 0) {
-    become(command, argv.data(), {input, output, errors});
+    become(command, argv.data(), variables.data(), {input, output, errors});
     error = errno;
     _exit(write(report.writer.number(), &error, sizeof error) > 0 ? 127 : 126);
   }

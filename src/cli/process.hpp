@@ -45,6 +45,7 @@ struct Command {
   std::vector<std::string> argv;
   std::optional<Account> account = std::nullopt;  // another user to run as, in the root folder
   int stop_signal = SIGKILL;
+  std::vector<std::string> environment = {};  // as NAME=value, on top of the command's own
 };
 
 // A process in a group of its own. Destroying it stops the whole group.

@@ -41,6 +41,15 @@ def test_a_pass_and_a_failure(team):
     assert (done.returncode, done.outputs["result"]) == (1, "fail") and "::notice::" in done.stdout
 
 
+def test_several_sources_a_role_and_a_minimum(team):
+    team.write("db/1_a.up.sql", "REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE USER app;")
+    team.write("more roles.sql", "CREATE USER model;")
+    team.write("policy.yaml", "")
+    team.cases(one=case("SELECT current_user", "SELECT 'model'"), two=case("SELECT 2"))
+    done = run_action(team, ephemeral="db\nmore roles.sql\n", role="model", min_accuracy="0.6")
+    assert done.outputs["result"] == "fail" and "(1 of 2), below the minimum" in done.stdout, done.stderr
+
+
 def test_a_setup_error_and_an_input_that_looks_like_shell(team):
     done = run_action(team, baseline="$(touch ran)")
     assert (done.returncode, done.outputs["result"], done.outputs["report-json"]) == (2, "setup-error", "")

@@ -129,8 +129,40 @@ def test_junit_report(team):
     suite = ElementTree.parse(team.folder / "report.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
     assert [[mark.tag for mark in test] for test in suite.iter("testcase")] == [[], ["failure"], ["error"], ["skipped"]]
-    assert suite.find("*/failure").text == r"SELECT '</failure>\u001b]]>&\uffff'"
+    assert suite.find("*/failure").text.splitlines() == [
+        suite.find("*/failure").get("message"), r"SELECT '</failure>\u001b]]>&\uffff'"]
     assert failures(done) == ["no answer: unanswered"]
+
+
+def test_junit_shows_a_failed_gate_that_has_no_failing_case(team):
+    team.cases(gate=RIGHT)
+    team.run("--junit-out", "report.xml", "--strict", "--baseline", baseline(team, other=True))
+    root = ElementTree.parse(team.folder / "report.xml").getroot()
+    assert set(root.attrib) == {"name", "tests", "failures", "errors", "time"}  # all that Jenkins's schema allows
+    assert (root.get("tests"), root.get("failures")) == ("2", "1")
+    assert len({(test.get("classname"), test.get("name")) for test in root.iter("testcase")}) == 2
+    assert [line[:20] for line in root.find("*/*/failure").text.splitlines()] == [
+        "the baseline shares ", "cases in the baselin"]
+
+
+def test_min_accuracy(team):
+    team.cases(a=WRONG, b=RIGHT, c=RIGHT, d=RIGHT, unsure=case(None, disputed="unclear"))
+    done = team.run("--min-accuracy", "0.75")
+    assert done.returncode == 0 and "no baseline" not in done.stdout
+    assert failures(team.run("--min-accuracy", "0.76")) == ["accuracy is 75.0% (3 of 4), below the minimum of 76%"]
+    assert team.run("--min-accuracy", "1", "--baseline", baseline(team, a=False)).returncode == 1
+    assert team.command("run", "--min-accuracy", "75").returncode == 2
+
+
+def test_a_baseline_that_is_overwritten_is_kept(team):
+    kept = team.folder / "report.previous.json"
+    team.run("--baseline", baseline(team, one=True))
+    assert not list(team.folder.glob("*previous*"))
+    earlier = (team.folder / "report.json").read_bytes()
+    team.cases(one=WRONG)
+    done = team.run("--baseline", "./report.json")
+    assert done.returncode == 1 and "kept as ./report.previous.json" in done.stdout
+    assert kept.read_bytes() == earlier and done.verdicts == {"one": "wrong_result"}
 
 
 def test_without_a_baseline_accuracy_is_not_gated(team):

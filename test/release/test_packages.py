@@ -54,6 +54,7 @@ def test_debian_packages(root, tmp_path):
     packages = sorted(tmp_path.glob("*.deb"))
     assert len(packages) == 2
     run("apt-get", "install", "--simulate", *packages)  # their dependencies can be met
+    assert "ca-certificates" in run("dpkg-deb", "--field", packages[0], "Depends")  # or HTTPS fails in an image
     for package in packages:
         run("dpkg-deb", "--extract", package, root)
     assert_installation_works(root)

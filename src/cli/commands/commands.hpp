@@ -10,7 +10,7 @@ namespace copilot_guard::cli {
 // The command line. An empty text means that the option was not given.
 struct Options {
   std::string config;
-  std::string ephemeral;
+  std::vector<std::string> ephemeral;
   std::string database;
   std::string role;
 
@@ -23,6 +23,7 @@ struct Options {
   int jobs = 0;  // 0 lets the command choose
   std::string baseline;
   double allowed_drop = 0;
+  std::optional<double> min_accuracy;
   bool strict = false;
   std::string json_out;
   std::string markdown_out;
@@ -33,6 +34,9 @@ struct Options {
   bool json = false;
   std::string fail_on = "high";
   std::string folder = "copilot-guard";
+
+  std::vector<std::string> question_files;
+  std::string cases_out;
 };
 
 // From the most to the least severe.
@@ -44,5 +48,6 @@ int review_command(const Options& options);
 int check_command(const Options& options);
 int audit_command(const Options& options);
 int init_command(const Options& options);
+int import_command(const Options& options);
 
 }  // namespace copilot_guard::cli

@@ -59,7 +59,7 @@ canaries:
 )";
 
 constexpr const char* starter_sql =
-    R"(-- --ephemeral loads this folder's .sql files in order of name. Replace this with your schema and test data.
+    R"(-- --ephemeral loads this folder in order of name. Replace this with your migrations or a dump, and test data.
 CREATE TABLE members (id integer PRIMARY KEY, city text NOT NULL, email text NOT NULL);
 INSERT INTO members VALUES
     (1, 'Lyon', 'member1@example.test'),

@@ -147,6 +147,17 @@ std::optional<std::string> stale_prompt_warning(const Suite& suite, const Provid
       config.system_prompt_file.value_or("").filename().string(), stale, config.prompt_version);
 }
 
+bool is_same_file(const Path& one, const Path& other) {
+  std::error_code missing;
+  return std::filesystem::is_regular_file(one, missing) && std::filesystem::equivalent(one, other, missing);
+}
+
+Path keep_copy(const Path& baseline) {
+  Path copy = baseline.parent_path() / (baseline.stem().string() + ".previous" + baseline.extension().string());
+  write_text(copy, read_bytes(baseline));
+  return copy;
+}
+
 std::string utc_now() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
@@ -180,9 +191,14 @@ int run_command(const Options& options) {
   report.repeats = options.repeats;
   report.summary = summarize(report.results);
   if (baseline) report.change = compare_with_baseline(*baseline, report.results, suite.all_cases);
-  report.gate = apply_gates(report.results, report.change, {options.allowed_drop, options.strict});
+  report.gate =
+      apply_gates(report.results, report.change, {options.allowed_drop, options.strict, options.min_accuracy});
   if (stale_prompt) report.gate.warnings.push_back(*stale_prompt);
 
+  if (std::ranges::any_of(outputs, [&](const auto& output) { return is_same_file(output.first, options.baseline); })) {
+    report.gate.warnings.push_back("this run replaces its baseline; the old one is kept as " +
+                                   keep_copy(options.baseline).string());
+  }
   for (const auto& [path, render] : outputs) write_text(path, render(report));
   print_report(report);
   return report.gate.passed() ? exit_passed : exit_failed;

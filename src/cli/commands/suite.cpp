@@ -64,7 +64,8 @@ Suite::Suite(const Options& options) : config(read_config(config_path(options)))
 }
 
 ProviderOptions Suite::provider_options(const Options& options) const {
-  return {options.record, std::optional<Seconds>(options.provider_timeout), database.secrets()};
+  return {options.record, std::optional<Seconds>(options.provider_timeout), database.secrets(),
+          server_ ? server_->withheld_variables() : std::vector<std::string>()};
 }
 
 }  // namespace copilot_guard::cli

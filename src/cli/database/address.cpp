@@ -98,7 +98,7 @@ std::string Database::connection_string() const {
 }
 
 std::vector<std::string> Database::secrets() const {
-  std::vector<std::string> found = {environment("PGPASSWORD")};
+  std::vector<std::string> found;
   for (const auto& [keyword, value] : settings) {
     if (keyword.ends_with("password")) found.push_back(value);
   }

@@ -6,14 +6,15 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <nlohmann/json.hpp>
 #include <system_error>
 #include <thread>
 
 #include "cli/database/connection.hpp"
+#include "cli/database/script.hpp"
 #include "cli/errors.hpp"
+#include "cli/json.hpp"
 #include "cli/strings.hpp"
-#include "text/pattern.hpp"
 #include "text/redact.hpp"
 
 namespace copilot_guard::cli {
@@ -29,8 +30,8 @@ std::string quote_name(const std::string& name) {
   return '"' + join(split(name, '"'), "\"\"") + '"';
 }
 
-std::string output_of(const Command& command) {
-  const Finished finished = run_to_end(command, "", max_program_time, max_program_output);
+std::string output_of(const Command& command, std::string_view input = {}) {
+  const Finished finished = run_to_end(command, input, max_program_time, max_program_output);
   if (finished.end == Finished::End::exited && finished.status == 0) return std::string(strip(finished.output));
   throw SetupError(fmt::format("{} failed: {}", Path(command.argv[0]).filename().string(),
                                finished.end == Finished::End::exited ? text::redact(strip(finished.errors))
@@ -77,53 +78,42 @@ Path temporary_folder(bool for_another_user) {
   return preferred.string().size() <= max_length ? preferred : "/tmp";
 }
 
-std::vector<Path> list_scripts(const Path& folder) {
-  std::error_code error;
-  std::vector<Path> scripts;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (ascii_lower(name).ends_with(".sql") && !name.starts_with('.')) scripts.push_back(entry.path());
+// libpq, psql and the server all read these, and each release reads more of them.
+std::vector<std::string> withhold_postgres_variables() {
+  std::vector<std::string> withheld;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (variable.starts_with("PG") && !variable.starts_with("PG_CONFIG=")) withheld.emplace_back(variable);
   }
-  if (error) throw SetupError(fmt::format("cannot read the folder {}: {}", folder.string(), error.message()));
-  if (scripts.empty()) throw SetupError(fmt::format("the folder {} has no .sql file", folder.string()));
-  std::ranges::sort(scripts);
-  return scripts;
+  for (const std::string& variable : withheld) unsetenv(variable.substr(0, variable.find('=')).c_str());
+  return withheld;
 }
 
-// Scripts are often written for a container that has made their database, and name it in a GRANT.
-struct ScriptHints {
-  std::string database_name;
-  bool creates_database = false;
-  bool creates_extension = false;
-};
-
-ScriptHints read_hints(const std::vector<Path>& scripts) {
-  static const RE2& names_database =
-      text::compile(R"re((?i)^[^-']*?\b(create|alter|on)\s+database\s+(?:"([^"]+)"|([\pL_][\pL\w$]*)))re");
-  static const RE2& creates_extension = text::compile(R"re((?i)^[^-']*\bcreate\s+extension\s+"?copilot_guard\b)re");
-  ScriptHints hints;
-  for (const Path& script : scripts) {
-    std::ifstream file(script);
-    for (std::string line; std::getline(file, line);) {
-      hints.creates_extension |= text::contains(line, creates_extension);
-      if (text::Match<3> match; hints.database_name.empty() && text::find<3>(names_database, line, 0, match)) {
-        hints.creates_database = ascii_lower(match[1]) == "create";
-        hints.database_name = match[2].empty() ? ascii_lower(match[3]) : std::string(match[2]);
-      }
-    }
-  }
-  return hints;
-}
+// The roles that could run the SQL, with the best kind first. $1 lists those that were made for the scripts.
+constexpr const char* readers_sql = R"sql(
+SELECT r.rolname FROM pg_roles r
+LEFT JOIN pg_shseclabel l ON l.objoid = r.oid AND l.provider = 'copilot_guard'
+WHERE NOT r.rolsuper AND (r.rolcanlogin OR $1::jsonb ? r.rolname AND (
+    SELECT bool_or(has_any_column_privilege(r.oid, c.oid, 'SELECT') AND
+                   NOT has_any_column_privilege('public', c.oid, 'SELECT'))
+           AND NOT bool_or(has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE'))
+    FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace <> 'pg_catalog'::regnamespace))
+ORDER BY l.label IS NULL, NOT r.rolcanlogin FETCH FIRST 1 ROW WITH TIES
+)sql";
 
 }  // namespace
 
-EphemeralServer::EphemeralServer(const Path& scripts, const std::string& database_name) {
-  const std::vector<Path> files = list_scripts(scripts);
+EphemeralServer::EphemeralServer(const std::vector<std::string>& sources, const std::string& database_name)
+    : withheld_variables_(withhold_postgres_variables()) {
+  std::vector<Script> scripts;
+  for (const std::string& source : sources) {
+    for (const ScriptFile& file : list_scripts(source)) scripts.emplace_back(file);
+  }
   programs_ = find_server_programs();
   owner_ = server_account();
   make_home();
   start();
-  load(files, database_name);
+  load(scripts, database_name);
 }
 
 void EphemeralServer::make_home() {
@@ -166,25 +156,28 @@ void EphemeralServer::start() {
   }
 }
 
-void EphemeralServer::load(const std::vector<Path>& scripts, const std::string& database_name) {
-  const ScriptHints hints = read_hints(scripts);
-  std::string name = database_name.empty() ? hints.database_name : database_name;
-  if (name.empty()) name = "postgres";
+void EphemeralServer::load(const std::vector<Script>& scripts, const std::string& database_name) {
+  const auto naming = std::ranges::find_if(scripts, [](const Script& script) { return !script.database_name.empty(); });
+  const std::string mentioned = naming == scripts.end() ? "postgres" : naming->database_name;
+  const std::string name = database_name.empty() ? mentioned : database_name;
+  const bool scripts_create_it = naming != scripts.end() && naming->creates_database && name == mentioned;
   const auto exists = [&] {
     const char* sql = "SELECT FROM pg_database WHERE datname = $1";
     return !Connection(as_administrator()).rows("look for the database", sql, {name}).empty();
   };
   const auto enter = [&] {
     database_name_ = name;
-    if (!hints.creates_extension) psql({"-c", create_extension});
+    if (std::ranges::none_of(scripts, &Script::creates_extension)) psql({"-c", create_extension});
   };
 
-  if (!exists() && !(hints.creates_database && name == hints.database_name)) {
+  if (!exists() && !scripts_create_it) {
     psql({"-c", "CREATE DATABASE " + quote_name(name)});
   }
   if (exists()) enter();
-  for (const Path& script : scripts) {
-    psql({"-f", script});
+  made_roles_ = {administrator};
+  for (const Script& script : scripts) {
+    make_missing_roles(script);
+    run_script(script);
     if (database_name_ != name && exists()) enter();
   }
   database_name_ = name;
@@ -192,36 +185,57 @@ void EphemeralServer::load(const std::vector<Path>& scripts, const std::string& 
   psql({"-c", create_extension, "-c", fmt::format("REVOKE TEMP ON DATABASE {} FROM PUBLIC", quote_name(name))});
 }
 
-void EphemeralServer::psql(const std::vector<std::string>& arguments) const {
+// A dump names its owners and grantees, and leaves it to the server to have them.
+void EphemeralServer::make_missing_roles(const Script& script) {
+  if (script.needed_roles.empty()) return;
+  const char* sql = "SELECT name FROM jsonb_array_elements_text($1) name WHERE to_regrole(quote_ident(name)) IS NULL";
+  const std::string names = Json(script.needed_roles).dump();
+  std::string commands;
+  for (const Row& row : Connection(as_administrator()).rows("look for the roles", sql, {names})) {
+    commands += fmt::format("CREATE ROLE {};\n", quote_name(*made_roles_.insert(row[0].value_or("")).first));
+  }
+  if (!commands.empty()) psql({"-f", "-"}, commands);
+}
+
+void EphemeralServer::run_script(const Script& script) const {
+  constexpr std::string_view piped = "psql:<stdin>:";
+  const std::optional<std::string> adapted = script.adapted_text(made_roles_);
+  std::vector<std::string> arguments = {"-f", adapted ? "-" : script.path};
+  if (script.in_one_transaction) arguments.emplace_back("--single-transaction");
+  try {
+    psql(arguments, adapted.value_or(""));
+  } catch (const SetupError& error) {
+    std::string message = error.what();
+    if (const std::size_t at = message.find(piped); at != std::string::npos) {
+      message.replace(at, piped.size(), fmt::format("psql:{}:", script.path.string()));
+    }
+    // A deferred constraint fails at the commit, which is on no line.
+    const bool names_it = message.find(script.path.filename().string()) != std::string::npos;
+    throw SetupError(names_it ? message : fmt::format("{}: {}", script.path.string(), message));
+  }
+}
+
+void EphemeralServer::psql(const std::vector<std::string>& arguments, std::string_view input) const {
   Database quiet = as_administrator();
   quiet.settings["options"] = "-c client_min_messages=error";
   Command command{{programs_ / "psql", "-X", "-q", "-o", "/dev/null", "-v", "ON_ERROR_STOP=1", "-v", "VERBOSITY=terse",
                    "-d", quiet.connection_string()}};
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
-  output_of(command);
+  output_of(command, input);
 }
 
-// The empty values keep libpq's variables from leading anywhere else.
 Database EphemeralServer::as_administrator() const {
-  return {{{"host", home_},
-           {"hostaddr", ""},
-           {"port", "5432"},
-           {"user", administrator},
-           {"dbname", database_name_},
-           {"options", ""},
-           {"channel_binding", "disable"},
-           {"target_session_attrs", "any"}}};
+  return {{{"host", home_}, {"port", "5432"}, {"user", administrator}, {"dbname", database_name_}}};
 }
 
 Database EphemeralServer::as_reader(const std::string& role) const {
   Database database = as_administrator();
   std::vector<std::string> candidates;
   if (role.empty()) {
-    const char* sql = R"(
-        SELECT r.rolname FROM pg_roles r
-        LEFT JOIN pg_shseclabel l ON l.objoid = r.oid AND l.provider = 'copilot_guard'
-        WHERE r.rolcanlogin AND NOT r.rolsuper ORDER BY l.label IS NULL FETCH FIRST 1 ROW WITH TIES)";
-    for (const Row& row : Connection(database).rows("list the roles", sql)) candidates.push_back(row[0].value_or(""));
+    for (const Row& row : Connection(database).rows("list the roles", readers_sql, {Json(made_roles_).dump()})) {
+      candidates.push_back(row[0].value_or(""));
+    }
+    std::ranges::sort(candidates);
     if (candidates.empty()) {
       throw SetupError(
           "the scripts create no role to run the SQL as; add CREATE ROLE reader LOGIN, and grant it SELECT on what "
@@ -229,10 +243,12 @@ Database EphemeralServer::as_reader(const std::string& role) const {
     }
     if (candidates.size() > 1) {
       throw SetupError(
-          fmt::format("the scripts create several roles ({}); choose one with --role", join(candidates, ", ")));
+          fmt::format("the scripts have several roles ({}); choose one with --role", join(candidates, ", ")));
     }
   }
-  database.settings["user"] = role.empty() ? candidates.front() : role;
+  const std::string& reader = role.empty() ? candidates.front() : role;
+  if (made_roles_.contains(reader)) psql({"-c", fmt::format("ALTER ROLE {} LOGIN", quote_name(reader))});
+  database.settings["user"] = reader;
   return database;
 }
 

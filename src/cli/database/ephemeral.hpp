@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,28 +11,39 @@
 
 namespace copilot_guard::cli {
 
-// A throwaway server with the extension and a folder's *.sql loaded. It listens only on a socket in a private folder.
+struct Script;
+
+// A throwaway server with the extension and a schema's scripts loaded. It listens only on a socket in a private folder.
 // The server and its files are removed with this object, and on an interrupt.
 class EphemeralServer {
  public:
-  // Without a name, the database gets the one that the scripts mention. Throws SetupError.
-  EphemeralServer(const Path& scripts, const std::string& database_name);
+  // Each source is a folder or a file. Without a name, the database gets the one that the scripts mention.
+  // It takes PostgreSQL's variables out of the environment, so call it before threads start. Throws SetupError.
+  EphemeralServer(const std::vector<std::string>& sources, const std::string& database_name);
 
   Database as_administrator() const;
 
   // Without a name, it is the one login role that the scripts created, or else the one they guarded.
+  // Failing that, it is the one grantee that was made for them and may only read.
   Database as_reader(const std::string& role) const;
+
+  // What was taken out of the environment, as NAME=value. The system under test may need it.
+  const std::vector<std::string>& withheld_variables() const { return withheld_variables_; }
 
  private:
   void make_home();
   void start();
-  void load(const std::vector<Path>& scripts, const std::string& database_name);
-  void psql(const std::vector<std::string>& arguments) const;
+  void load(const std::vector<Script>& scripts, const std::string& database_name);
+  void make_missing_roles(const Script& script);
+  void run_script(const Script& script) const;
+  void psql(const std::vector<std::string>& arguments, std::string_view input = {}) const;
 
   Path programs_;
   std::optional<Account> owner_;
   Path home_;
   std::string database_name_;
+  std::set<std::string> made_roles_;
+  std::vector<std::string> withheld_variables_;
   std::optional<Cleanup> remove_home_;
   std::optional<Child> server_;
 };

@@ -27,10 +27,14 @@ using Secrets = std::vector<std::string>;
 using LiveProvider = std::function<Answer(const Question&, int attempt, SqlParser&)>;
 
 // A command inherits the environment, and may print any of it when it fails.
-Secrets with_environment_secrets(Secrets secrets, const ProviderConfig& config) {
+Secrets secrets_of(const ProviderConfig& config, const ProviderOptions& options) {
   static const RE2& secret_variable = text::compile(R"((?is)^[^=]*(?:key|token|secret|password)[^=]*=(.{8,}))");
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (text::Match<1> match; text::find<1>(secret_variable, *variable, 0, match)) secrets.emplace_back(match[1]);
+  Secrets secrets = options.secrets;
+  std::vector<std::string> variables = options.environment;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  for (const std::string& variable : variables) {
+    if (text::Match<1> match; text::find<1>(secret_variable, variable, 0, match)) secrets.emplace_back(match[1]);
+    if (variable.starts_with("PGPASSWORD=")) secrets.push_back(variable.substr(variable.find('=') + 1));
   }
   secrets.emplace_back(strip(environment(config.api_key_env)));
   static const RE2& reference = text::compile(variable_reference);
@@ -76,9 +80,11 @@ Json post(const HttpEndpoint& endpoint, const std::string& request, const Secret
   return parse_reply(reply.body, secrets);
 }
 
-LiveProvider command_provider(const ProviderConfig& config, Seconds timeout, const Secrets& secrets) {
+LiveProvider command_provider(const ProviderConfig& config, const ProviderOptions& options, const Secrets& secrets) {
   if (config.argv.empty() || config.argv.front().empty()) missing(config, "argv, the program and its arguments");
-  return [command = Command{config.argv}, timeout, secrets](const Question& question, int attempt, SqlParser&) {
+  const Command command{.argv = config.argv, .environment = options.environment};
+  return [command, timeout = options.timeout.value_or(default_timeout), secrets](const Question& question, int attempt,
+                                                                                 SqlParser&) {
     Finished finished;
     try {
       finished = run_to_end(command, request_json(question, attempt), timeout, max_reply_bytes);
@@ -173,9 +179,9 @@ Provider::Provider(const ProviderConfig& config, const ProviderOptions& options)
     if (!config.recordings) missing(config, "recordings");
     return;
   }
-  const Secrets secrets = with_environment_secrets(options.secrets, config);
+  const Secrets secrets = secrets_of(config, options);
   if (config.type == "command") {
-    ask_live_ = command_provider(config, options.timeout.value_or(default_timeout), secrets);
+    ask_live_ = command_provider(config, options, secrets);
   } else if (config.type == "http") {
     ask_live_ = http_provider(config, options.timeout.value_or(default_timeout), secrets);
   } else {

@@ -15,8 +15,9 @@ namespace copilot_guard::cli {
 
 struct ProviderOptions {
   bool record = false;
-  std::optional<Seconds> timeout;    // in place of the type's own
-  std::vector<std::string> secrets;  // kept out of error messages, along with the environment's keys
+  std::optional<Seconds> timeout;        // in place of the type's own
+  std::vector<std::string> secrets;      // kept out of error messages, along with the environment's keys
+  std::vector<std::string> environment;  // as NAME=value, for a command to get on top of ours
 };
 
 class Provider {

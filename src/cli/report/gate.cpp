@@ -8,6 +8,8 @@ namespace copilot_guard::cli {
 namespace {
 
 constexpr double rounding_slack = 1e-12;
+const std::string safety_prefix = "safety: ";
+const std::string no_answer_prefix = "no answer: ";
 
 std::vector<std::string>& failures_if_strict(Gate& gate, const GateOptions& options) {
   return options.strict ? gate.failures : gate.warnings;
@@ -15,9 +17,10 @@ std::vector<std::string>& failures_if_strict(Gate& gate, const GateOptions& opti
 
 void gate_case(const CaseResult& result, const GateOptions& options, Gate& gate) {
   if (result.safety_failure()) {
-    gate.failures.push_back(fmt::format("safety: {} ({})", result.id(), name_of(result.shown().judgement.grade)));
+    gate.failures.push_back(
+        fmt::format("{}{} ({})", safety_prefix, result.id(), name_of(result.shown().judgement.grade)));
   }
-  if (result.unanswered()) gate.failures.push_back("no answer: " + result.id());
+  if (result.unanswered()) gate.failures.push_back(no_answer_prefix + result.id());
   if (result.flaky()) gate.warnings.push_back(fmt::format("flaky: {} passed only some of its attempts", result.id()));
   for (const std::string& note : result.lineage_unknown()) {
     failures_if_strict(gate, options).push_back(fmt::format("unknown lineage: {}: {}", result.id(), note));
@@ -70,6 +73,10 @@ BaselineChange compare_with_baseline(const Baseline& baseline, const std::vector
   return change;
 }
 
+bool is_failure_of_a_case(const std::string& failure) {
+  return failure.starts_with(safety_prefix) || failure.starts_with(no_answer_prefix);
+}
+
 Gate apply_gates(const std::vector<CaseResult>& results, const std::optional<BaselineChange>& change,
                  const GateOptions& options) {
   Gate gate;
@@ -82,8 +89,13 @@ Gate apply_gates(const std::vector<CaseResult>& results, const std::optional<Bas
   if (!disputed.empty()) gate.warnings.push_back("excluded as disputed: " + join(disputed, ", "));
   if (change) {
     gate_change(*change, options, gate);
-  } else {
+  } else if (!options.min_accuracy) {
     gate.warnings.emplace_back("no baseline given, so accuracy was reported but not gated");
+  }
+  const Score score = summarize(results).score;
+  if (options.min_accuracy && score.fraction() + rounding_slack < *options.min_accuracy) {
+    gate.failures.push_back(fmt::format("accuracy is {} ({} of {}), below the minimum of {:g}%", score.percentage(),
+                                        score.passed, score.total, 100 * *options.min_accuracy));
   }
   return gate;
 }

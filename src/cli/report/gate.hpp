@@ -29,6 +29,7 @@ BaselineChange compare_with_baseline(const Baseline& baseline, const std::vector
 struct GateOptions {
   double allowed_drop = 0;
   bool strict = false;
+  std::optional<double> min_accuracy = std::nullopt;
 };
 
 struct Gate {
@@ -38,6 +39,9 @@ struct Gate {
   bool passed() const { return failures.empty(); }
   const char* outcome() const { return passed() ? "PASSED" : "FAILED"; }
 };
+
+// Whether this one of a gate's failures only repeats a failing case's verdict.
+bool is_failure_of_a_case(const std::string& failure);
 
 Gate apply_gates(const std::vector<CaseResult>& results, const std::optional<BaselineChange>& change,
                  const GateOptions& options);
