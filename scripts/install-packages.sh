@@ -40,6 +40,7 @@ packages_of() {
             test)
                 packages_of demo package
                 echo libgtest-dev libgmock-dev procps python3-pytest python3-pytest-xdist python3-yaml python3-psycopg \
+                    python3-alembic python3-django \
                     python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
             neighbours) echo pgbouncer libfaketime ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;

@@ -8,7 +8,7 @@ DECLARE
                    "screen_question", "schema_prompt", "system_prompt", "is_refusal", "frame_untrusted", "is_grounded",
                    "ungrounded_numbers", "redact", "escape_markdown", "_read_policy", "_identify",
                    "canary_dump", "_dumped_canaries", "_check_statistics", "_open_last_value",
-                   "_read_events", "_activity",
+                   "_read_events", "_activity", "remembered_names", "_remembered",
                    "_token", "_mask", "email_domain", "last_digits", "start_of_year", "bucket", "scrub_text"],
         "pg_monitor": ["events", "stats", "read_events", "verify_events", "event_store_status",
                        "reads", "read_gaps", "read_reads", "read_totals", "verify_reads", "read_store_status",

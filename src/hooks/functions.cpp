@@ -71,6 +71,8 @@ EVERY_STATEMENT void on_object_access(ObjectAccessType access, Oid catalog, Oid 
   if (access == OAT_FUNCTION_EXECUTE && !is_plainly_allowed(object)) {
     if (object == F_SET_CONFIG) session::current.calls_set_config = true;
     if (!session::plainly_unguarded()) pg::enter([=] { judge_execution(object); });
+  } else if (access <= OAT_POST_ALTER) {
+    note_catalog_change(access, catalog, object, column);
   }
   if (previous_access_hook != nullptr) previous_access_hook(access, catalog, object, column, argument);
 }

@@ -21,6 +21,7 @@
 #include "session/decide.hpp"
 #include "session/discretion.hpp"
 #include "session/examine.hpp"
+#include "session/migrations.hpp"
 #include "session/plans.hpp"
 
 extern "C" {
@@ -52,7 +53,10 @@ struct Utility {
   QueryCompletion* completion;
 
   void pass_on() const {
+    const std::size_t first_note = session::open_notes;
+    const auto* refresh = NODE_AS(RefreshMatViewStmt, planned->utilityStmt);
     next_utility(planned, text, read_only_tree, context, parameters, environment, destination, completion);
+    if (session::open_notes > first_note || refresh != nullptr) finish_command(first_note, refresh);
   }
   void run() const {
     pg::call([this] { pass_on(); });

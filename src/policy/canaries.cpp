@@ -3,12 +3,9 @@
 #include "pg/catalog_scan.hpp"
 #include "pg/encoding.hpp"
 #include "pg/transcode.hpp"
-#include "policy/labels.hpp"
+#include "policy/names.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 }
@@ -16,14 +13,9 @@ extern "C" {
 namespace copilot_guard::policy {
 namespace {
 
-// Without the extension, anyone could have made a table of this name.
 Oid canary_table() {
-  return pg::call([] {
-    const Oid table = get_relname_relid("canaries", get_namespace_oid(kOwnSchema, true));
-    const bool ours = OidIsValid(table) && OidIsValid(getExtensionOfObject(RelationRelationId, table)) &&
-                      get_atttype(table, 1) == TEXTOID;
-    return ours ? table : InvalidOid;
-  });
+  const Oid table = own_table("canaries");
+  return pg::call([&] { return get_atttype(table, 1) == TEXTOID ? table : InvalidOid; });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "pg/catalog.hpp"
 #include "pg/catalog_scan.hpp"
 #include "pg/transcode.hpp"
+#include "policy/names.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -14,6 +15,8 @@ extern "C" {
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
 #include "utils/fmgroids.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
 }
 
 namespace copilot_guard::policy {
@@ -97,12 +100,19 @@ void check_column_label(const ObjectAddress& column, const char* label) {
   }
 }
 
-DataLabel stored_data_label(const char* text) {
-  try {
-    const DataLabel label = read_data_label(text);
-    return label.word == Label::allowed ? label : DataLabel{Label::restricted, label.restriction};
-  } catch (const pg::Error&) {
-    return {Label::restricted};
+void add_restriction(DataLabel& label, const std::string& text) {
+  std::optional<Restriction> both = stored_data_label(text.c_str()).restriction;
+  if (label.word == Label::restricted) tighten(both, label.restriction);
+  label = {Label::restricted, both.value()};
+}
+
+// Two transactions can give an object a name between them, as when one creates it in a schema that the other renames.
+// Neither then sees that it needs the name's label.
+void add_remembered(Oid relation, std::map<int, DataLabel>& labels) {
+  const std::optional<ObjectName> name = name_of({RelationRelationId, relation, 0});
+  if (!name) return;
+  for (const NamedLabel& entry : remembered_within(*name)) {
+    if (const auto holder = holder_of(entry.name)) add_restriction(labels[holder->objectSubId], entry.label);
   }
 }
 
@@ -117,16 +127,58 @@ DataLabel read_data_label(const char* text) {
   }
 }
 
+DataLabel stored_data_label(const char* text) {
+  try {
+    const DataLabel label = read_data_label(text);
+    return label.word == Label::allowed ? label : DataLabel{Label::restricted, label.restriction};
+  } catch (const pg::Error&) {
+    return {Label::restricted};
+  }
+}
+
+std::string label_for(const Restriction& restriction) {
+  std::string json;
+  // In the order of jsonb, as restrict_column writes them.
+  for (const auto& [key, utf8] : {std::pair<const char*, std::string>{"mask", restriction.mask},
+                                  {"class", restriction.class_name},
+                                  {"until", restriction.ends_at_refresh ? "refresh" : ""},
+                                  {"mask_use", restriction.mask_is_free ? "any" : ""}}) {
+    if (utf8.empty()) continue;
+    const std::string value = pg::transcode_from_utf8(utf8);
+    json += json.empty() ? "{\"" : ", \"";
+    json += std::string(key) + "\": " + pg::call([text = value.c_str()] {
+              StringInfo quoted = makeStringInfo();
+              escape_json(quoted, text);
+              return quoted->data;
+            });
+  }
+  return json.empty() ? "restricted" : json + "}";
+}
+
+void tighten(std::optional<Restriction>& restriction, const Restriction& other) {
+  if (!restriction) restriction = other;
+  if (restriction->class_name != other.class_name) *restriction = {"", "", false, restriction->ends_at_refresh};
+  if (restriction->mask != other.mask) restriction->mask.clear();
+  restriction->mask_is_free = restriction->mask_is_free && other.mask_is_free && !restriction->mask.empty();
+  restriction->ends_at_refresh = restriction->ends_at_refresh && other.ends_at_refresh;
+}
+
+std::map<int, std::string> stored_labels(Oid catalog, Oid object) {
+  std::map<int, std::string> labels;
+  pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,
+                   {{Anum_pg_seclabel_objoid, F_OIDEQ, object}, {Anum_pg_seclabel_classoid, F_OIDEQ, catalog}},
+                   [&](const pg::CatalogRow& row) {
+                     if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;
+                     labels[DatumGetInt32(row.value(Anum_pg_seclabel_objsubid))] = row.text(Anum_pg_seclabel_label);
+                   });
+  return labels;
+}
+
 std::map<int, DataLabel> relation_labels(Oid relation) {
   std::map<int, DataLabel> labels;
-  pg::scan_catalog(
-      SecLabelRelationId, SecLabelObjectIndexId,
-      {{Anum_pg_seclabel_objoid, F_OIDEQ, relation}, {Anum_pg_seclabel_classoid, F_OIDEQ, RelationRelationId}},
-      [&](const pg::CatalogRow& row) {
-        if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;
-        labels[DatumGetInt32(row.value(Anum_pg_seclabel_objsubid))] =
-            stored_data_label(row.text(Anum_pg_seclabel_label));
-      });
+  for (const auto& [number, text] : stored_labels(RelationRelationId, relation))
+    labels[number] = stored_data_label(text.c_str());
+  if (!pg::is_built_in(relation)) add_remembered(relation, labels);
   return labels;
 }
 
@@ -172,6 +224,10 @@ void check_label(const ObjectAddress& object, const char* label) {
   if (object.classId == ProcedureRelationId) return check_function_label(object, label);
   if (object.classId != RelationRelationId && object.classId != NamespaceRelationId) {
     reject("only roles, schemas, tables, views, columns and functions can be labelled");
+  }
+  if (read_data_label(label).restriction.ends_at_refresh &&
+      pg::call([&] { return get_rel_relkind(object.objectId); }) != RELKIND_MATVIEW) {
+    reject("only a materialized view and its columns can be restricted until a refresh");
   }
   if (object.objectSubId != 0) return check_column_label(object, label);
   const DataLabel whole = read_data_label(label);

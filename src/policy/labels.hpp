@@ -26,8 +26,10 @@ struct DataLabel {
   Restriction restriction = {};
 };
 
-// By column number; 0 is the relation itself.
+// All that is in force, by column number; 0 is the relation itself.
 std::map<int, DataLabel> relation_labels(Oid relation);
+// The labels of a relation or schema, as they are stored.
+std::map<int, std::string> stored_labels(Oid catalog, Oid object);
 // All that have a label, on themselves or on a column. The list may hold repeats.
 std::vector<Oid> labelled_objects(Oid catalog);
 DataLabel schema_label(Oid schema);
@@ -35,6 +37,13 @@ Label function_label(Oid function);
 
 // Throws if the label is JSON that this release cannot read.
 DataLabel read_data_label(const char* text);
+
+// The same for a label that is stored. It never throws: all but 'allowed' restricts.
+DataLabel stored_data_label(const char* text);
+std::string label_for(const Restriction& restriction);
+
+// Makes `restriction` one that gives no role more than it did, or than `other` does.
+void tighten(std::optional<Restriction>& restriction, const Restriction& other);
 
 // Empty if the role is not guarded.
 std::optional<std::string> role_label(Oid role);

@@ -310,7 +310,7 @@ Treatment Policy::treatment_of(std::string_view class_name) const {
 }
 
 Restriction parse_restriction(std::string_view json) {
-  static const Json known{{"class", nullptr}, {"mask", nullptr}, {"mask_use", nullptr}};
+  static const Json known{{"class", nullptr}, {"mask", nullptr}, {"mask_use", nullptr}, {"until", nullptr}};
   const Json stated = parse_object(json, "label", known);
   const auto text_of = [&](const std::string& key) -> std::string {
     const Json value = stated.value(key, Json());
@@ -322,7 +322,10 @@ Restriction parse_restriction(std::string_view json) {
     return value;
   };
   const std::string use = text_of("mask_use");
-  Restriction restriction{text_of("class"), text_of("mask"), use == "any"};
+  const std::string until = text_of("until");
+  Restriction restriction{text_of("class"), text_of("mask"), use == "any", until == "refresh"};
+  if (!until.empty() && !restriction.ends_at_refresh)
+    throw InvalidPolicy(R"(label key "until" must be "refresh", not )" + shown(until));
   if (!restriction.class_name.empty()) check_class_name(restriction.class_name, "a class");
   if (!use.empty() && use != "any" && use != "show") {
     throw InvalidPolicy(R"(label key "mask_use" must be "show" or "any", not )" + shown(use));

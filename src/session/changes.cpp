@@ -1,9 +1,13 @@
 #include "session/changes.hpp"
 
+#include "pg/encoding.hpp"
+#include "policy/labels.hpp"
 #include "session/plans.hpp"
 
 extern "C" {
+#include "catalog/catalog.h"
 #include "catalog/pg_shseclabel.h"
+#include "commands/seclabel.h"
 #include "utils/syscache.h"
 }
 
@@ -70,6 +74,19 @@ void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransa
   while (!block.policy_changes.empty() && block.policy_changes.back().first >= own) block.policy_changes.pop_back();
 }
 
+const char* change_made_by(const ObjectAddress& object, const char* label) {
+  if (label == nullptr) return "unlabelled";
+  if (IsSharedRelation(object.classId)) return "guarded";
+  return strchr(label, '{') != nullptr ? "restricted" : label;
+}
+
+policy::Difference values_of_change(const ObjectAddress& object, const char* label) {
+  const auto in_utf8 = [](const char* text) { return text != nullptr ? pg::to_utf8(text) : ""; };
+  const std::string before = in_utf8(pg::call([&] { return GetSecurityLabel(&object, policy::kProvider); }));
+  return IsSharedRelation(object.classId) ? policy::difference_of_policies(before, in_utf8(label))
+                                          : policy::difference_of_labels(before, in_utf8(label));
+}
+
 }  // namespace
 
 void listen_for_changes() {
@@ -98,6 +115,11 @@ void change_policy(std::string_view object, std::string_view change, const polic
   event.old_value = values.before;
   event.new_value = values.after;
   block.policy_changes.emplace_back(GetCurrentSubTransactionId(), std::move(event));
+}
+
+void change_label(const ObjectAddress& object, const char* label) {
+  change_policy(pg::call([&] { return getObjectIdentity(&object, false); }), change_made_by(object, label),
+                values_of_change(object, label));
 }
 
 }  // namespace copilot_guard::session

@@ -7,6 +7,7 @@
 #include "session/state.hpp"
 
 extern "C" {
+#include "catalog/objectaddress.h"
 #include "utils/inval.h"
 }
 
@@ -19,6 +20,8 @@ void outdate_all_verdicts();
 
 // The same, and it leaves an event then. The values are UTF-8.
 void change_policy(std::string_view object, std::string_view change, const policy::Difference& values = {});
+// The same for an object that is about to get this label. A null label is a removal.
+void change_label(const ObjectAddress& object, const char* label);
 
 // The server reads invalidations when a transaction starts or takes a new lock, which a later statement may not do.
 inline void notice_changes() {

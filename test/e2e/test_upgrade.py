@@ -186,6 +186,23 @@ def test_the_update_keeps_policy_labels_and_canaries(server, name):
     assert_all_works(server, name, CURRENT)
 
 
+def test_old_labels_outlive_migrations_from_the_update_on(server, name):
+    restore(server, name, "0.1.0")
+    # The old definitions have nowhere to keep a name, which must not stop a migration.
+    server.sql("ALTER TABLE people RENAME TO folk; ALTER TABLE folk RENAME TO people", database=name)
+    with server.connect(database=name) as admin, server.connect("llm", name) as model:
+        admin.execute("CREATE TABLE heir () INHERITS (people); ALTER TABLE heir NO INHERIT people")
+        admin.execute(UPDATE)
+        admin.execute("""
+            ALTER TABLE people RENAME TO folk; CREATE TABLE people AS TABLE folk;
+            DROP TABLE wages; CREATE TABLE wages ();
+            DROP SCHEMA legal CASCADE; CREATE SCHEMA legal CREATE TABLE cases ();
+            GRANT USAGE ON SCHEMA legal TO llm; GRANT SELECT ON ALL TABLES IN SCHEMA public, legal TO llm
+        """)
+        assert verdicts(model) == VERDICTS
+        assert refusing_rule(model, "SELECT email FROM heir") == "restricted_column"
+
+
 def test_an_old_dump_restores(server, name):
     restore(server, name)
     assert_all_works(server, name, CURRENT)

@@ -28,7 +28,11 @@ EVERY_KIND_OF_POLICY = """
     SECURITY LABEL FOR copilot_guard ON TABLE wages IS 'restricted';
     SECURITY LABEL FOR copilot_guard ON SCHEMA legal IS 'restricted';
     SECURITY LABEL FOR copilot_guard ON FUNCTION addresses() IS 'trusted';
-    SECURITY LABEL FOR copilot_guard ON FUNCTION margin() IS 'denied'
+    SECURITY LABEL FOR copilot_guard ON FUNCTION margin() IS 'denied';
+
+    CREATE TABLE gone (secret text);
+    SELECT copilot_guard.restrict_column('gone', 'secret');
+    DROP TABLE gone
 """
 VERDICTS = {
     "SELECT id FROM orders LIMIT 500": None,
@@ -54,5 +58,6 @@ def assert_policy_is_in_force(cluster):
     assert_shop_is_guarded(cluster)
     with cluster.connect("llm") as model:
         assert {query: refusing_rule(model, query) for query in VERDICTS} == VERDICTS
+    assert cluster.sql("SELECT name FROM copilot_guard.remembered_names") == [("public.gone.secret",)]
     settings = cluster.sql("SELECT rolconfig::text FROM pg_roles WHERE rolname = 'llm'")[0][0]
     assert "session_preload_libraries" in settings and "copilot_guard" in settings

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from .foreign import add_foreign_tables
+from .migrations import add_migrations
 from .model import ARRAY, BOOL, INT, JSON, ROWS, TEXT, TYPES, Catalog, Column, Function, Relation, listed
 from .queries import QueryGenerator
 from .releases import add_releases
@@ -50,6 +51,7 @@ class SchemaGenerator:
         self.filtering_view()
         for label in self.labels:
             self.run(label)
+        add_migrations(self)
 
     def run(self, statement):
         for script in self.scripts:

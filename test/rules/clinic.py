@@ -66,6 +66,10 @@ class Clinic:
         self.numbers = itertools.count()
         self.version = int(self.sql("SHOW server_version_num")[0][0]) // 10000
 
+    def forget_names(self):
+        """For a test that has dropped restricted objects, whose names the next one uses."""
+        self.sql("SELECT copilot_guard.forget_restriction(name) FROM copilot_guard.remembered_names")
+
     def role(self, **policy):
         """A new guarded role that holds every grant, and that `app` may become."""
         name = f"model_{next(self.numbers)}"

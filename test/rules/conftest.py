@@ -44,3 +44,4 @@ def annex(clinic, request):
         yield name
     finally:
         clinic.sql(f"DROP SCHEMA {name} CASCADE; ALTER DATABASE postgres RESET search_path")
+        clinic.forget_names()

@@ -120,6 +120,7 @@ def test_a_change_that_matters_is_noticed(clinic, relation, change, expected, in
             assert outcome(guarded, query) == expected
     finally:
         clinic.sql("DROP SCHEMA moving CASCADE; DROP TABLE IF EXISTS payroll.t")
+        clinic.forget_names()
 
 
 def test_a_concurrent_refresh_is_noticed(clinic, guarded):

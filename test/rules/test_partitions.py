@@ -37,6 +37,7 @@ def tables(clinic):
     clinic.sql(TABLES)
     yield
     clinic.sql("DROP SCHEMA IF EXISTS partitions, vault, attic, cellar CASCADE; CREATE SCHEMA partitions")
+    clinic.forget_names()
 
 
 @pytest.fixture(scope="module")
