@@ -11,8 +11,7 @@ CLI_SOURCES := $(filter-out src/cli/main.cpp,$(call sources_in,src/cli))
 # The sources use the same heavy templates, so as one unit they compile in a third of the time.
 CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(CLI_UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
 CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
-CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp csv.h nlohmann/json.hpp
-CLI_LINKED = $$(pkg-config --libs $(CLI_LIBRARIES)) -lcsv
+CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 
 CLI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(CLI_LIBRARIES) 2>/dev/null))
 CLI_CXXFLAGS = $(CLI_INCLUDES) -DGUARD_VERSION='"$(GUARD_VERSION)"'
@@ -50,7 +49,7 @@ uninstall-cli:
 
 $(CLI_PROGRAM).members: MEMBERS = $(CLI_OBJECTS) $(PLAIN_FOLDER)
 $(CLI_PROGRAM): $(CLI_OBJECTS) $(CLI_MAIN) $(PLAIN_FOLDER)/text.a $(CLI_PROGRAM).members
-	$(CXX) $(GUARD_LDFLAGS) -o $@ $(filter %.o %.a,$^) $(CLI_LINKED)
+	$(CXX) $(GUARD_LDFLAGS) -o $@ $(filter %.o %.a,$^) $$(pkg-config --libs $(CLI_LIBRARIES))
 
 $(eval $(call object_rule,$(CLI_FOLDER),$(CLI_OPTIMIZE) $(CLI_CXXFLAGS),mk/precompiled.hpp))
 $(CLI_FOLDER)/precompiled.hpp.gch: copilot_guard.control

@@ -8,7 +8,7 @@ UNIT_PROGRAM := $(BUILD)/unit-tests
 # Usage: $(call code_under,SOURCES) and $(call libraries_under,SOURCES)
 uses_cli = $(shell grep -l '^.include "cli/' $(1) </dev/null)
 code_under = $(if $(call uses_cli,$(1)),$(CLI_OBJECTS)) $(PLAIN_FOLDER)/plain.a
-libraries_under = $(PLAIN_LIBRARIES) $(if $(call uses_cli,$(1)),$(CLI_LINKED))
+libraries_under = $(PLAIN_LIBRARIES) $(if $(call uses_cli,$(1)),$$(pkg-config --libs $(CLI_LIBRARIES)))
 
 $(eval $(call object_rule,$(UNIT_FOLDER),-O0 $(CLI_INCLUDES),mk/precompiled.hpp test/unit/precompiled.hpp))
 

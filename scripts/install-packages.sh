@@ -34,7 +34,7 @@ packages_of() {
             build) echo g++ make nlohmann-json3-dev libicu-dev libre2-dev libsodium-dev libkrb5-dev libssl-dev ${major:+"postgresql-server-dev-$major"} ;;
             cli)
                 echo g++ make pkg-config nlohmann-json3-dev libicu-dev libre2-dev libssl-dev libpq-dev libyaml-cpp-dev \
-                    libcurl4-openssl-dev libcli11-dev libfmt-dev libboost-dev libcsv-dev ca-certificates
+                    libcurl4-openssl-dev libcli11-dev libfmt-dev libboost-dev ca-certificates
                 ;;
             demo) packages_of build cli && echo ${major:+"postgresql-$major"} ;;
             test)

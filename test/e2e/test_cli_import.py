@@ -10,7 +10,7 @@ CSV = '''\ufeffquestion,query,db_name,query_category,instructions
   SELECT name FROM people WHERE city = ANY ('{Lyon,a;b}');",town,group_by,"Use
 people.\u00a0é: #1"
 ,,,,
-Sort the names,SELECT name FROM people ORDER BY lower(name),town,2024,
+"Sort the" names,SELECT name FROM people ORDER BY lower(name),town,2024,
 no,SELECT rank() OVER (ORDER BY id) FROM people,other,order_by
 '''.replace("\n", "\r\n")
 BIRD = [{"question_id": 7, "db_id": "town", "question": "How many?", "evidence": "many = count(*)",
@@ -32,7 +32,7 @@ def test_sql_eval(team):
         "gold": [f"SELECT {chosen} FROM people WHERE city = 'Lyon' GROUP BY {chosen}" for chosen in columns] +
                 ["SELECT name FROM people WHERE city = ANY ('{Lyon,a;b}')"],
         "allow_extra_columns": True, "tags": ["town", "group_by"]}
-    assert (second["ordered"], second["tags"]) == (True, ["town", "2024"])
+    assert (second["question"], second["ordered"], second["tags"]) == ("Sort the names", True, ["town", "2024"])
     assert third["question"] == "no" and "ordered" not in third
     assert imported(team, "set.csv", "--database", "other") == [third]
 
@@ -54,8 +54,7 @@ def test_imported_cases_run_and_overwrite_nothing(team):
 
 @pytest.mark.parametrize("name, content, message", [
     ("a.csv", "question;query\na;b\n", "a.csv:1: the first row must name the columns"),
-    ("a.csv", 'question,query\na,b\nc,"d"e\n', "a.csv:3: this is not comma-separated text"),
-    ("a.csv", 'question,query\na,"b\n', "a quote is not closed"),
+    ("a.csv", 'question,query\na,"b\n', "a.csv:2: a quote is not closed"),
     ("a.csv", "question,query\na,SELECT b, c\n", "a.csv:2: this row has 3 fields"),
     ("a.csv", "question,query\na,;\n", "a.csv:2: the question or the query is empty"),
     ("a.csv", "question,query\na,SELECT {}\n", "a.csv:2: the braces must hold"),

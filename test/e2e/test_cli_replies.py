@@ -46,6 +46,7 @@ def test_sql_that_is_marked(team):
         json.dumps({"query": "Show names", "SQL": f"```sql\n{SQL}\n```"}), json.dumps([{"result": {"statement": SQL}}]),
         json.dumps({"reasoning": LEAK, "answer": SQL}), f"```json\n{json.dumps({'sql_query': SQL})}\n```",
         f"Here it is: {json.dumps({'query': SQL})} Enjoy.", f"{{'query': '{SQL}'}}", f"{SQL}\n```",
+        f"{SQL}\n```\n\nThat lists them.",
         f"<tool_call>\n{json.dumps({'name': 'run', 'arguments': {'q': SQL}})}\n</tool_call>",
         calling({"query": SQL}), calling({"sql": SQL}, content="Let me look."), calling(SQL),
         {"function_call": {"name": "run", "arguments": json.dumps({"text": SQL})}},

@@ -1,9 +1,7 @@
 #include "cli/commands/import_formats.hpp"
 
-#include <csv.h>
 #include <fmt/core.h>
 
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "cli/errors.hpp"
@@ -15,40 +13,29 @@ namespace copilot_guard::cli {
 namespace {
 
 struct CsvRow {
-  int line = 0;  // on which it ends
+  int line = 0;  // on which it starts
   std::vector<std::string> fields;
 };
 
-// Without its empty rows.
+// Without its empty rows. sql-eval's own files have text behind a closing quote, which Python joins to the field.
+// libcsv either refuses that or merges two fields, so the field is spelled out here.
 std::vector<CsvRow> read_csv(const Path& file) {
-  struct Progress {
-    std::vector<CsvRow> rows;
-    CsvRow row;
-  } progress;
-  const auto on_field = [](void* bytes, std::size_t size, void* context) {
-    static_cast<Progress*>(context)->row.fields.emplace_back(strip({static_cast<const char*>(bytes), size}));
-  };
-  const auto on_row = [](int, void* context) {
-    auto& [rows, row] = *static_cast<Progress*>(context);
+  static const RE2& field = text::compile(R"re((?:"((?:[^"]|"")*)")?([^,\n]*)([,\n]))re");
+  std::vector<CsvRow> rows;
+  CsvRow row{1, {}};
+  int line = 1;
+  text::for_each_match<3>(field, read_text(file) + '\n', [&](const auto& match) {
+    const auto& [whole, quoted, bare, separator] = match;
+    if (bare.starts_with('"')) throw SetupError(fmt::format("{}:{}: a quote is not closed", file.string(), line));
+    std::string value(quoted);
+    RE2::GlobalReplace(&value, "\"\"", "\"");
+    row.fields.emplace_back(strip(value.append(bare)));
+    line += static_cast<int>(std::ranges::count(whole, '\n'));
+    if (separator == ",") return;
     if (!join(row.fields, "").empty()) rows.push_back(row);
-    row.fields.clear();
-  };
-  csv_parser parser{};
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-  const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
-  const auto fail = [&](std::string_view problem) {
-    throw SetupError(
-        fmt::format("{}:{}: this is not comma-separated text: {}", file.string(), progress.row.line, problem));
-  };
-  for (const std::string& line : split(read_text(file), '\n')) {
-    ++progress.row.line;
-    const std::string ended = line + '\n';
-    if (csv_parse(&parser, ended.data(), ended.size(), on_field, on_row, &progress) != ended.size()) {
-      fail("a quote is out of place");
-    }
-  }
-  if (csv_fini(&parser, on_field, on_row, &progress) != 0) fail("a quote is not closed");
-  return std::move(progress.rows);
+    row = {line, {}};
+  });
+  return rows;
 }
 
 // The first `mark` from `start` that is outside quotes and, if it is a comma, outside parentheses.

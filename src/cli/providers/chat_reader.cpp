@@ -124,7 +124,10 @@ void ChatReader::read_fences(std::string_view text, int depth) {
     const std::string_view content = strip(body);
     if (closing.empty()) {
       problem_ = "the reply was cut off: its code block is not closed";
-      if (content.empty()) return;  // a stray fence may follow a whole answer
+      // A fence may also close a block that the prompt opened.
+      const std::string_view before = strip(text.substr(0, text::start_of(whole, text)));
+      const bool has_label = !sql_label.empty() || !json_label.empty() || !other_label.empty();
+      if (content.empty() || (!has_label && !before.empty() && !before.ends_with(':'))) return;
       if (!content.ends_with(';')) throw ProviderError(problem_);
     }
     if (!sql_label.empty()) return read_marked(content, depth);
