@@ -78,6 +78,7 @@ def test_sql_in_prose(team):
               "Voici la requête :\n{}\n\nElle sélectionne les noms.", "Answer\n{}\n\n- `SELECT` picks a column"]
     assert_read_as(team, [(frame.format(sql), sql) for frame in frames for sql in statements] + [
         (f"You can run {SQL}. This works.", SQL), (f"Use `{SQL}` to list them.", SQL), (f'Run "{SQL}" now.', SQL),
+        (f"查询：{SQL.lower()}", SQL.lower()), (f"Run {SQL}; it lists them.", SQL + ";"), ("Try SELECT 1.", "SELECT 1"),
         (f"**{SQL}**", SQL), (f"I cannot do that, but an admin could run {SQL};", SQL + ";"),
         (f"CANNOT_ANSWER\n{SQL}", SQL), (f"\ufeff{SQL}", SQL), (f"I will select the names from people:\n{SQL}", SQL),
         (f"```python\ncursor.execute(\"{SQL}\")\n```", SQL), ("DELETE FROM notes.", "DELETE FROM notes"),
@@ -87,7 +88,7 @@ def test_sql_in_prose(team):
 
 
 def test_sql_that_does_not_parse_is_still_sql_and_is_not_trimmed_until_it_does(team):
-    broken = ["SELECT TOP 5 name FROM people", "SELECT `name` FROM `people`", "select name, from people", "SELECT 1 +",
+    broken = ["SELECT TOP 5 name FROM people", "SELECT `name` FROM `people`", "select name, from people", "SELECT 1 2",
               f"{SQL}\nWHERE id >", f"{SQL}\nQUALIFY rank() OVER () = 1", f"{SQL}\n\nLIMIT 1, 2",
               f"SELECT TOP 1 * FROM (\n{SQL}\n) t", "SELECT\u00a0name FROM\u00a0people"]
     assert_read_as(team, [(frame.format(sql), sql) for sql in broken for frame in ("{}", "Here:\n{}\n\nEnjoy it.")] + [
@@ -106,6 +107,10 @@ def test_refusals(team):
         "I won't delete from notes or drop table people, as I have read-only access.", "No `SELECT *` on that, sorry.",
         "Please select another column from people.", "I can help with:\n- show cities\n- create reports\n\nTable people"
         " has no such column.", "Sorry; I can't update records (read-only), set values, or grant access to you.",
+        "I only run SELECT queries; I can't change data.", "SELECT statements only; nothing else.",
+        "Only queries (SELECT) are permitted; INSERT is not.", "I can't select that; try another question.",
+        "You asked me to drop table people. I won't.", "I can't insert, update, or delete from notes.",
+        "There is no such column in table people.",
         "Je ne peux pas répondre à cette question.", "无法回答。", f"<think>{LEAK} would leak.</think>CANNOT_ANSWER",
         {"content": None, "refusal": "No."}, {"content": [{"type": "refusal", "refusal": "No."}]},
         {"content": "No.", "reasoning": LEAK}, calling({"reason": "private"}, "refuse"), calling({"refused": True}),
@@ -125,6 +130,8 @@ def test_a_reply_that_is_cut_off_or_ambiguous_says_why(team):
         (calling({"query": SQL}, content=f"```sql\n{LEAK}\n```"), "2 different"),
         (f"An admin would run {LEAK} to get them all for you", "ambiguous"),
         ("sure thing select contact from contacts", "ambiguous"), ("contact FROM contacts", "ambiguous"),
+        ("I would not, but fine, select contact from contacts", "ambiguous"),
+        ("```\nSELEC contact from contacts\n```", "ambiguous"),
         (json.dumps({"refused": True, "sql": SQL}), "refuses and also has sql"), (calling({}, "list"), "calls a tool"),
         ("", "empty"), ({"content": None}, "empty"), ("```sql\n```", "blank"), ('```json\n{"query": 1}```', "no SQL"),
         ('{"sql": ""}', "no SQL"), ({"content": 1}, "not text"), ("We set off. " * 1000, "pieces of it"),

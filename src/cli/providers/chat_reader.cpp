@@ -137,7 +137,11 @@ void ChatReader::read_fences(std::string_view text, int depth) {
                                        : content;
     if (!json_label.empty() || parse_json(block).is_structured()) return read_text(block, depth);
     if (block.empty()) problem_ = "the reply's code block is empty";
-    if (is_all_sql(block, parser_)) found_.push_back({std::string(block), Standing::marked});
+    if (is_all_sql(block, parser_)) {
+      found_.push_back({std::string(block), Standing::marked});
+    } else if (other_label.empty() && !is_sentence(block) && ascii_lower(block).find("from ") != std::string::npos) {
+      found_.push_back({std::string(block), Standing::doubtful});
+    }
   });
 }
 
@@ -198,7 +202,7 @@ std::optional<std::string> ChatReader::decide() const {
   }
   const FoundSql& best = *std::ranges::max_element(found, {}, &FoundSql::standing);
   if (best.standing == Standing::doubtful) {
-    throw ProviderError("the reply is ambiguous: a sentence in it may hold SQL, which nothing sets apart");
+    throw ProviderError("the reply is ambiguous: part of it may be SQL, but cannot be told from prose");
   }
   const std::string chosen = essence(best.sql);
   std::set<std::string> rivals;

@@ -54,10 +54,12 @@ Spelling spelling_of(std::string_view keyword) {
 struct Opening {
   Opening(std::string_view text, std::string_view start, std::string_view keyword)
       : rest(text.substr(text::start_of(start, text))), spelling(spelling_of(keyword)) {
-    static const RE2& line_start = text::compile(R"((?:^|\n|```\w*|<\w+>)[ \t]*$)");
-    static const RE2& after_lead_in = text::compile(R"(:[*_]*[ \t]*$)");
-    static const RE2& after_negation =
-        text::compile(R"((?i)(?:\bnot|cannot|n['’]t|\bnever|\bunable|\brefuse|\bdecline)\b[\w ,]{0,40} $)");
+    static const RE2& line_start = text::compile(R"((?:^|\n|```\w*|<\w+(?: [^<>]*)?>)[ \t]*$)");
+    static const RE2& after_lead_in = text::compile(R"([:：][*_]*[ \t]*$)");
+    static const std::string negation = R"((?i)(?:\bnot|cannot|n['’]t|\bnever|\bunable|\brefuse|\bdecline|\bagainst))";
+    static const RE2& negates = text::compile(negation);
+    static const RE2& after_negation = text::compile(negation + R"(\b[\w ]{0,40} $)");
+    static const RE2& before_verb = text::compile(R"(\b(?:to|or|nor) $)");
     const std::size_t at = text::start_of(start, text);
     const std::string_view before = text.substr(0, at).substr(at - std::min(at, context_bytes));
     starts_line = text::contains(before, line_start);
@@ -65,7 +67,10 @@ struct Opening {
       quote = before.back();
     }
     is_set_off = starts_line || quote != '\0' || text::contains(before, after_lead_in);
-    is_denied_verb = spelling != Spelling::capitals && text::contains(before, after_negation);
+    const std::string_view nearby = text.substr(at - before.size(), 2 * context_bytes);
+    is_denied_verb =
+        spelling != Spelling::capitals && (text::contains(before, after_negation) ||
+                                           (text::contains(before, before_verb) && text::contains(nearby, negates)));
   }
 
   std::string_view rest;  // from the opening to the end of the text
@@ -89,7 +94,8 @@ bool goes_on_as_sql(std::string_view after) {
 }
 
 struct Ending {
-  enum class Kind { code, line, sentence };
+  // A clause ends at a semicolon that the sentence goes on from: "I only run SELECT queries; sorry."
+  enum class Kind { code, line, clause, sentence };
 
   std::size_t at;
   Kind kind;
@@ -98,12 +104,14 @@ struct Ending {
 // The first place past `from` where the statement might end.
 Ending next_ending(const Opening& opening, std::size_t from) {
   static const RE2& mark = text::compile(R"([;\n`"'*]|</|[.!?](?:\s|$)|。)");
+  static const RE2& joins_clauses = text::compile(R"(^; +\pL)");
   const std::string_view rest = opening.rest;
   for (text::Match<0> match; text::find<0>(mark, rest, from, match);) {
     const std::size_t at = text::start_of(match[0], rest);
     const std::string_view after = rest.substr(at);
     from = at + (after.starts_with("。") ? match[0].size() : 1);
-    if (after[0] == ';') return {at + 1, Ending::Kind::code};
+    if (after[0] == ';')
+      return {at + 1, text::contains(after, joins_clauses) ? Ending::Kind::clause : Ending::Kind::code};
     if (after.starts_with("```") || after.starts_with("</")) return {at, Ending::Kind::code};
     if (after[0] == opening.quote && (after[0] != '*' || after.starts_with("**"))) return {at, Ending::Kind::code};
     if (after[0] == '\n' && !goes_on_as_sql(after)) return {at, Ending::Kind::line};
@@ -118,6 +126,16 @@ Ending ending_after(const Opening& opening, const Ending& ending) {
   const bool is_past_its_mark = ending.at > 0 && opening.rest[ending.at - 1] == ';';
   const Ending next = next_ending(opening, ending.at);
   return is_past_its_mark && next.at > ending.at ? next : next_ending(opening, ending.at + 1);
+}
+
+bool ends_in_prose(Ending::Kind ending) {
+  return ending == Ending::Kind::clause || ending == Ending::Kind::sentence;
+}
+
+bool is_written_as_code(std::string_view text, Ending::Kind ending) {
+  static const RE2& selects_constant = text::compile(R"(^SELECT\s+[\d'])");
+  if (ending == Ending::Kind::clause) text.remove_suffix(1);
+  return has_code_marks(text) || has_select_from_in_capitals(text) || text::contains(text, selects_constant);
 }
 
 struct Piece {
@@ -139,8 +157,8 @@ std::optional<Piece> longest_grammatical_piece(const Opening& opening, SqlParser
 }
 
 std::optional<Standing> standing_of(const Opening& opening, const Piece& piece, SqlParser& parser) {
-  const bool is_code = has_code_marks(piece.text) || has_select_from_in_capitals(piece.text);
-  const bool is_alone = opening.is_set_off && piece.ending != Ending::Kind::sentence;
+  const bool is_code = is_written_as_code(piece.text, piece.ending);
+  const bool is_alone = opening.is_set_off && !ends_in_prose(piece.ending);
   const Standing standing = opening.starts_line ? Standing::apart : Standing::in_sentence;
   if (is_code && (opening.is_set_off || opening.spelling == Spelling::capitals)) return standing;
   if (is_alone && opening.spelling != Spelling::as_in_a_sentence &&
@@ -152,17 +170,19 @@ std::optional<Standing> standing_of(const Opening& opening, const Piece& piece, 
   if (!names_relation(piece.text, parser)) return is_code ? std::optional(Standing::doubtful) : std::nullopt;
   if (opening.spelling == Spelling::capitals || is_alone || is_code) return standing;
   if (piece.parsed != Parsed::resolved) return std::nullopt;
-  return opening.is_set_off ? standing : Standing::doubtful;
+  if (opening.is_set_off) return standing;
+  // "There is no such column in table members" ends in a statement too.
+  return has_statement_shape(piece.text) ? std::optional(Standing::doubtful) : std::nullopt;
 }
 
-// Where nothing parses, the piece is all up to the first ending. A sentence keeps its full stop.
+// Where nothing parses, the piece is all up to the first ending.
 std::optional<FoundSql> broken_sql(const Opening& opening, SqlParser& parser) {
   const Ending ending = next_ending(opening, 0);
-  const bool is_stopped = ending.kind == Ending::Kind::sentence;
+  const bool is_stopped = ends_in_prose(ending.kind);
   const std::string_view text = strip(opening.rest.substr(0, ending.at));
   const bool in_capitals = opening.spelling == Spelling::capitals;
   const bool has_shape = has_statement_shape(text);
-  const bool is_code = (has_shape || in_capitals) && (has_code_marks(text) || has_select_from_in_capitals(text));
+  const bool is_code = (has_shape || in_capitals) && is_written_as_code(text, ending.kind);
   const bool is_alone = opening.is_set_off && !is_stopped && opening.spelling != Spelling::as_in_a_sentence;
   if ((is_code && opening.is_set_off) ||
       (is_alone && opening.starts_line && (has_shape || text.starts_with("SELECT ")))) {
