@@ -44,6 +44,7 @@ def test_sql_that_is_marked(team):
         f"<SQL>\n```sql\n{SQL}\n```\n</SQL>", f"<answer>{SQL}</answer>", json.dumps(SQL), json.dumps({"sql": SQL}),
         json.dumps({"query": SQL, "explanation": "It starts from `SELECT * FROM people`."}),
         json.dumps({"query": "Show names", "SQL": f"```sql\n{SQL}\n```"}), json.dumps([{"result": {"statement": SQL}}]),
+        json.dumps({"type": "SELECT", "text": SQL}), json.dumps({"query": SQL, "plan": "Select names from people"}),
         json.dumps({"reasoning": LEAK, "answer": SQL}), f"```json\n{json.dumps({'sql_query': SQL})}\n```",
         f"Here it is: {json.dumps({'query': SQL})} Enjoy.", f"{{'query': '{SQL}'}}", f"{SQL}\n```",
         f"{SQL}\n```\n\nThat lists them.",

@@ -74,8 +74,8 @@ def dumped(cluster):
         CREATE POLICY seen ON shop.notes TO dump_reader, dump_audit USING (true);
         CREATE TABLE shop.secrets (value text); RESET ROLE;
         SELECT copilot_guard.restrict_column('shop.secrets', 'value')''', database="dumped")
-    return lambda *flags: subprocess.check_output([f"{server_bindir()}/pg_dump", *flags, cluster.url(database="dumped")],
-                                                  text=True)
+    url = cluster.url(database="dumped")
+    return lambda *flags: subprocess.check_output([f"{server_bindir()}/pg_dump", *flags, url], text=True)
 
 
 NOTES = ("SELECT current_user, string_agg(body, '/') FROM shop.notes",

@@ -165,7 +165,13 @@ void ChatReader::read_json(const Json& value, int depth) {
   static const RE2& sql_key =
       text::compile(R"((?i)^(?:\w+_|generated|final)?sql(?:_?(?:query|statement|code|text))?$)");
   static const RE2& reasoning_key = text::compile(R"((?i)^(?:\w+_)?)" + reasoning_word + "$");
-  if (value.is_string()) return read_text(value.get_ref<const std::string&>(), depth + 1);
+  static const RE2& one_word = text::compile(R"(^\w+$)");
+  if (value.is_string()) {
+    // The value in {"type": "SELECT"} parses.
+    const auto& words = value.get_ref<const std::string&>();
+    if (!text::contains(words, one_word)) return read_text(words, depth + 1);
+    has_words_ = true;
+  }
   if (!value.is_structured()) return;
   if (value.contains("refused")) {
     if (!value["refused"].is_boolean()) throw ProviderError("the answer's refused is neither true nor false");
@@ -175,8 +181,11 @@ void ChatReader::read_json(const Json& value, int depth) {
   std::vector<const Json*> others;
   bool has_sql_key = false;
   for (const auto& item : value.items()) {
-    if (text::contains(item.key(), sql_key) && item.value().is_string() && is_truthy(item.value())) {
-      read_marked(item.value().get_ref<const std::string&>(), depth + 1);
+    const std::string words = item.value().is_string() ? item.value().get<std::string>() : "";
+    // A query may also be the user's question.
+    if (!words.empty() &&
+        (text::contains(item.key(), sql_key) || (item.key() == "query" && is_all_sql(words, parser_)))) {
+      read_marked(words, depth + 1);
       has_sql_key = has_marked_sql() || !broken_.empty();
     } else if (!text::contains(item.key(), reasoning_key)) {
       others.push_back(&item.value());
