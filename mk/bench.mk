@@ -19,4 +19,7 @@ bench-prompt:
 bench-screening:
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/screening.py '$(or $(QUESTIONS),$(error set QUESTIONS to a folder of JSON Lines files))'
 
-.PHONY: bench bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)
+bench-suggestions:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/suggestions.py '$(or $(SCHEMAS),$(error set SCHEMAS to a folder of .sql files))'
+
+.PHONY: bench bench-suggestions bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)

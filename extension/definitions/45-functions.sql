@@ -37,3 +37,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE p.prosecdef
       AND (p.provolatile <> 'v' OR copilot_guard._only_reads(id, p.proowner, (SELECT copilot_guard._search_path(role))))
 $$;
+
+-- The SECURITY DEFINER functions whose EXECUTE the role is meant to have: those helpers, and what an owner allowed.
+CREATE OR REPLACE FUNCTION copilot_guard._wanted_definers(role regrole) RETURNS TABLE (object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT ON (object) object, fix FROM (
+        SELECT *, 1 FROM copilot_guard._policy_helpers(role)
+        UNION ALL
+        SELECT o.identity, '/* An owner let the role call this function. Make sure that it changes nothing. */', 2
+        FROM pg_proc p, copilot_guard._identify(p.tableoid, p.oid, 0) o
+        WHERE CASE WHEN p.prosecdef AND p.oid >= 16384 AND p.pronamespace <> 'copilot_guard'::regnamespace
+                        AND role NOT IN (SELECT g.role FROM copilot_guard.guarded_roles g WHERE policy IS NULL)
+                   THEN copilot_guard.function_refusal(p.oid, role) IS NULL END
+    ) AS wanted (object, fix, rank)
+    ORDER BY object, rank
+$$;

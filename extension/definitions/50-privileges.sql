@@ -21,7 +21,7 @@ $$;
 -- Everyone whose privileges the role can use: itself, PUBLIC (0), and the roles that it inherits from, can become or
 -- can grant to itself. `leave` ends the role's own memberships that lead there, which touches no other member.
 CREATE OR REPLACE FUNCTION copilot_guard._holders(role regrole)
-RETURNS TABLE (holder oid, can_become boolean, via text, leave text)
+RETURNS TABLE (holder oid, can_become boolean, via text, leave text[])
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH RECURSIVE membership AS (SELECT * FROM copilot_guard._memberships()),
     reached (holder, can_become, leave) AS (
@@ -32,47 +32,73 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHERE m.is_admin OR m.inherits OR (r.can_become AND m.may_set)
     )
     SELECT holder, bool_or(can_become), CASE WHEN holder = role THEN 'direct' ELSE holder::regrole::text END,
-           string_agg(DISTINCT leave, ' ' ORDER BY leave)
+           array_agg(DISTINCT leave ORDER BY leave) FILTER (WHERE leave IS NOT NULL)
     FROM reached GROUP BY holder
     UNION ALL
     SELECT 0, false, 'PUBLIC', NULL
 $$;
 
--- Who is granted a privilege by name before PUBLIC loses it, so that no app does: every role but the losers and their
--- groups. A group that another login reaches only by SET ROLE needs it all the same.
-CREATE OR REPLACE FUNCTION copilot_guard._heirs(VARIADIC losers regrole[]) RETURNS text
+-- Who is granted a privilege by name before PUBLIC loses it, so that no app does: every role but this one, the guarded
+-- ones and their groups. A group needs it all the same if it is a login, or another one reaches it only by SET ROLE.
+CREATE OR REPLACE FUNCTION copilot_guard._heir_roles(role regrole) RETURNS SETOF oid
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE losing (id) AS (
-        SELECT unnest(losers)::oid
+    WITH RECURSIVE loser (id) AS (SELECT role::oid UNION SELECT g.role FROM copilot_guard.guarded_roles g),
+    losing (id) AS (
+        TABLE loser
         UNION
         SELECT m.roleid FROM losing JOIN pg_auth_members m ON m.member = id
     )
-    SELECT string_agg(quote_ident(r.rolname), ', ' ORDER BY r.rolname)
-    FROM pg_roles r
-    WHERE NOT r.rolsuper AND r.rolname !~ '^pg_' AND r.oid <> ALL (losers::oid[])
-      AND (r.oid NOT IN (TABLE losing)
+    SELECT r.oid FROM pg_roles r
+    WHERE NOT r.rolsuper AND r.rolname !~ '^pg_' AND r.oid NOT IN (TABLE loser)
+      AND (r.oid NOT IN (TABLE losing) OR r.rolcanlogin
            OR EXISTS (SELECT FROM pg_roles login
                       WHERE login.rolcanlogin AND login.oid NOT IN (TABLE losing)
                         AND pg_has_role(login.oid, r.oid, 'MEMBER') AND NOT pg_has_role(login.oid, r.oid, 'USAGE')))
 $$;
 
--- The entries of an ACL but the owner's, each with the statement that removes it. `target` is what follows ON.
+CREATE OR REPLACE FUNCTION copilot_guard._heirs(role regrole) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(heir::regrole::text, ', ' ORDER BY heir::regrole::text COLLATE "C")
+    FROM copilot_guard._heir_roles(role) AS heir
+$$;
+
+-- The role would get back through such a group what PUBLIC loses, so it leaves the group as well.
+CREATE OR REPLACE FUNCTION copilot_guard._leaving_heirs(role regrole) RETURNS text[]
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY(SELECT unnest(leave) FROM copilot_guard._holders(role)
+                 WHERE holder IN (SELECT copilot_guard._heir_roles(role)))
+$$;
+
+-- Who is granted a privilege by name before the role loses it: the apps' logins that inherit from it.
+CREATE OR REPLACE FUNCTION copilot_guard._dependants(role regrole) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(quote_ident(rolname), ', ' ORDER BY rolname) FROM pg_roles
+    WHERE rolcanlogin AND NOT rolsuper AND oid <> role AND pg_has_role(oid, role, 'USAGE')
+      AND oid NOT IN (SELECT g.role FROM copilot_guard.guarded_roles g)
+$$;
+
+-- The entries of an ACL but the owner's, each with the SQL that removes it. `target` is what follows ON.
 CREATE OR REPLACE FUNCTION copilot_guard._grants(
-    acl aclitem[], owner oid, heirs text, target text, column_name name DEFAULT NULL)
+    acl aclitem[], owner oid, heirs text, dependants text, target text, column_name name DEFAULT NULL)
 RETURNS TABLE (grantee oid, privilege text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT a.grantee, a.privilege_type,
-           CASE WHEN a.grantee = 0 AND heirs IS NOT NULL THEN format('GRANT %s TO %s; ', what, heirs) ELSE '' END ||
-           -- Only its grantor can take a grant back, and there is no way back from SET ROLE to a guarded one.
-           CASE WHEN a.grantor = owner THEN revocation
-                WHEN EXISTS (SELECT FROM pg_shseclabel WHERE provider = 'copilot_guard' AND objoid = a.grantor
-                                                         AND classoid = 'pg_authid'::regclass)
-                THEN format('REVOKE GRANT OPTION FOR %s FROM %s CASCADE;', what, a.grantor::regrole)
-                ELSE format('SET ROLE %s; %s RESET ROLE;', a.grantor::regrole, revocation) END
+           concat('GRANT ' || what || ' TO ' || nullif(keepers, '') || '; ',
+                  -- Only its grantor can take a grant back, and there is no way back from SET ROLE to a guarded one.
+                  CASE WHEN a.grantor = owner THEN revocation
+                       WHEN a.grantor IN (SELECT role FROM copilot_guard.guarded_roles)
+                       THEN format('REVOKE GRANT OPTION FOR %s FROM %s CASCADE;', what, a.grantor::regrole)
+                       ELSE format('SET ROLE %s; %s RESET ROLE;', a.grantor::regrole, revocation) END)
     FROM aclexplode(acl) a,
          concat(a.privilege_type, ' (' || quote_ident(column_name) || ')', ' ON ', target) AS what,
          format('REVOKE %s FROM %s%s;', what, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
-                CASE WHEN a.is_grantable THEN ' CASCADE' END) AS revocation
+                CASE WHEN a.is_grantable THEN ' CASCADE' END) AS revocation,
+         concat_ws(', ', CASE a.grantee WHEN 0 THEN heirs ELSE dependants END,
+                   (SELECT string_agg(passed.grantee::regrole::text, ', ') FROM aclexplode(acl) passed
+                    WHERE a.is_grantable AND (passed.grantor, passed.privilege_type) = (a.grantee, a.privilege_type)
+                      AND CASE passed.grantee WHEN 0 THEN false
+                                              ELSE NOT pg_has_role(a.grantee, passed.grantee, 'MEMBER') END
+                      AND passed.grantee NOT IN (SELECT role FROM copilot_guard.guarded_roles))) AS keepers
     WHERE a.grantee <> owner
 $$;
 
@@ -80,9 +106,8 @@ CREATE OR REPLACE FUNCTION copilot_guard._write_grants(role regrole)
 RETURNS TABLE (object_type text, object text, privilege text, holder oid, fix text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- No guarded role has a use for the right to write.
-    heirs CONSTANT text :=
-        copilot_guard._heirs(VARIADIC role || ARRAY(SELECT g.role FROM copilot_guard.guarded_roles g));
+    heirs CONSTANT text := copilot_guard._heirs(role);
+    dependants CONSTANT text := copilot_guard._dependants(role);
 BEGIN
     RETURN QUERY
     WITH securable (class, id, column_number, column_name, keyword, acl, owner, harmless) AS (
@@ -116,18 +141,24 @@ BEGIN
            OR pronamespace = 'pg_catalog'::regnamespace AND provolatile = 'v'
               AND proname !~ '^pg_(ls_|read_|get_|show_|stat_file|stat_have|current_|hba_|ident_)'
               AND EXISTS (SELECT FROM pg_init_privs i WHERE (i.classoid, i.objoid) = (p.tableoid, p.oid))
+    ),
+    granted AS MATERIALIZED (
+        SELECT * FROM securable
+        WHERE cardinality(acl) > 0
+          AND (SELECT bool_or(a.grantee <> owner AND a.privilege_type <> harmless) FROM aclexplode(acl) a)
     )
     SELECT CASE WHEN s.column_name IS NULL THEN o.type ELSE 'column' END,
            concat(o.identity, '.' || quote_ident(s.column_name)) COLLATE "default", g.privilege, g.grantee,
            g.fix COLLATE "default"
-    FROM securable s, copilot_guard._identify(s.class, s.id, 0) o,
-         copilot_guard._grants(s.acl, s.owner, heirs, s.keyword || ' ' || o.identity, s.column_name) g
-    WHERE cardinality(s.acl) > 0 AND o.identity IS NOT NULL AND g.privilege <> s.harmless;
+    FROM granted s, copilot_guard._identify(s.class, s.id, 0) o,
+         copilot_guard._grants(s.acl, s.owner, heirs, dependants, s.keyword || ' ' || o.identity, s.column_name) g
+    WHERE o.identity IS NOT NULL AND g.privilege <> s.harmless;
 
     RETURN QUERY
     SELECT 'default privileges', format('%s created by %s%s', lower(kind), d.defaclrole::regrole, lower_scope),
            a.privilege_type, a.grantee,
-           concat(CASE WHEN a.grantee = 0 THEN command || ' GRANT ' || what || ' TO ' || heirs || '; ' END,
+           concat(command || ' GRANT ' || what || ' TO '
+                          || CASE a.grantee WHEN 0 THEN heirs ELSE dependants END || '; ',
                   format('%s REVOKE %s FROM %s;', command, what,
                          CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END))
     FROM pg_default_acl d
@@ -143,7 +174,8 @@ BEGIN
     IF to_regclass('pg_catalog.pg_parameter_acl') IS NOT NULL THEN
         RETURN QUERY
         SELECT 'parameter', p.parname COLLATE "default", g.privilege, g.grantee, g.fix COLLATE "default"
-        FROM pg_parameter_acl p, copilot_guard._grants(p.paracl, 10, heirs, 'PARAMETER ' || quote_ident(p.parname)) g
+        FROM pg_parameter_acl p,
+             copilot_guard._grants(p.paracl, 10, heirs, dependants, 'PARAMETER ' || quote_ident(p.parname)) g
         WHERE g.privilege = 'ALTER SYSTEM';
     END IF;
 END
@@ -164,15 +196,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHERE relowner = owner AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND oid >= 16384
     )
     SELECT o.type, o.identity,
-           -- A function must not go on to run with the rights of its new owner.
-           concat((SELECT format('ALTER ROUTINE %s SECURITY INVOKER; ', o.identity)
-                   FROM pg_proc p WHERE (p.tableoid, p.oid) = (class, id) AND p.prosecdef),
-                  CASE o.type
-                      WHEN 'extension' THEN format('REASSIGN OWNED BY %s TO CURRENT_USER;', owner::regrole)
-                      ELSE format('ALTER %s %s OWNER TO CURRENT_USER;',
-                                  upper(replace(replace(o.type, '-', ' '), 'statistics object', 'statistics')),
-                                  o.identity)
-                  END)
+           CASE WHEN o.type = 'extension' THEN '/* Drop the extension, and create it again as another role. */'
+                WHEN EXISTS (SELECT FROM pg_proc p WHERE (p.tableoid, p.oid) = (class, id) AND p.prosecdef)
+                THEN '/* It runs with its owner''s rights. Give it to a role that has just the rights it needs. */'
+                WHEN class = 'pg_class'::regclass AND id IN (
+                    SELECT v.view FROM copilot_guard._view_sources() v JOIN pg_class c ON c.oid = v.source
+                    WHERE v.reader = owner
+                      AND (c.relrowsecurity OR c.relkind = 'f' OR NOT has_table_privilege(owner, c.oid, 'SELECT')))
+                THEN '/* It reads with its owner''s rights, and would show more with a superuser''s. Give it to a '
+                     'role that has just the rights it needs. */'
+                ELSE format('ALTER %s %s OWNER TO CURRENT_USER;',
+                            upper(replace(replace(o.type, '-', ' '), 'statistics object', 'statistics')), o.identity)
+           END
     FROM (SELECT CASE class WHEN 'pg_largeobject_metadata'::regclass THEN 'pg_largeobject'::regclass ELSE class END, id
           FROM owned) AS addressed (class, id),
          copilot_guard._identify(class, id, 0) o
@@ -181,48 +216,3 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
       AND NOT (o.type = 'sequence' AND EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid) = (class, id)
                                                  AND d.refclassid = class AND d.deptype IN ('a', 'i')))
 $$;
-
-CREATE OR REPLACE FUNCTION copilot_guard.check_write_privileges(role regrole)
-RETURNS TABLE (object_type text, object text, privilege text, via text, fix text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-BEGIN
-    IF NOT EXISTS (SELECT FROM pg_roles WHERE oid = role) THEN
-        RAISE undefined_object USING MESSAGE = format('role %s does not exist', coalesce(role::text, 'NULL'));
-    END IF;
-
-    RETURN QUERY
-    WITH holder AS (SELECT * FROM copilot_guard._holders(role)),
-    membership AS (SELECT * FROM copilot_guard._memberships()),
-    held (object_type, object, privilege, holder, fix) AS (
-        SELECT * FROM copilot_guard._write_grants(role)
-        UNION ALL
-        SELECT o.object_type, o.object, 'OWNER', h.holder, o.fix FROM holder h, copilot_guard._owned_by(h.holder) o
-        UNION ALL
-        -- Attributes are not inherited, so they count only in a role that it can become.
-        SELECT 'role', r.oid::regrole::text, attribute, r.oid, format('ALTER ROLE %s NO%s;', r.oid::regrole, attribute)
-        FROM holder h JOIN pg_roles r ON r.oid = h.holder,
-             LATERAL (VALUES ('SUPERUSER', r.rolsuper), ('CREATEROLE', r.rolcreaterole), ('CREATEDB', r.rolcreatedb),
-                             ('REPLICATION', r.rolreplication), ('BYPASSRLS', r.rolbypassrls)) AS a (attribute, is_set)
-        WHERE h.can_become AND is_set
-        UNION ALL
-        SELECT 'role', m.granted::regrole::text, 'ADMIN', m.member, m.fix FROM membership m WHERE m.is_admin
-        UNION ALL
-        SELECT 'role', m.granted::regrole::text, 'MEMBER', m.member, m.fix
-        FROM membership m JOIN holder h ON h.holder = m.member
-        WHERE (m.inherits OR m.is_admin OR (m.may_set AND h.can_become))
-          AND m.granted::regrole::text IN ('pg_write_all_data', 'pg_write_server_files', 'pg_execute_server_program',
-                                           'pg_maintain', 'pg_checkpoint', 'pg_create_subscription',
-                                           'pg_signal_backend', 'pg_signal_autovacuum_worker')
-    )
-    SELECT w.object_type, w.object, w.privilege, h.via,
-           coalesce(helper.fix, h.leave, string_agg(DISTINCT w.fix, ' ' ORDER BY w.fix))
-    FROM held w JOIN holder h USING (holder)
-    LEFT JOIN copilot_guard._policy_helpers(role) helper ON (helper.object, 'EXECUTE') = (w.object, w.privilege)
-    WHERE helper.object IS NULL OR helper.fix IS NOT NULL
-    GROUP BY w.object_type, w.object, w.privilege, h.via, h.leave, helper.fix
-    ORDER BY w.object_type COLLATE "C", w.object COLLATE "C", w.privilege, h.via COLLATE "C";
-END
-$$;
-
-COMMENT ON FUNCTION copilot_guard.check_write_privileges IS
-    'every way the role could write in this database if the guard were gone, with the SQL that ends it';

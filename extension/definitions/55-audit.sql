@@ -1,5 +1,6 @@
 
--- The audit of a role. Each part returns rows of audit(); a finding is a stable code, a colon and a sentence.
+-- The audit of a role. A finding is a stable code, a colon and a sentence. Each part gives it a step, or several, from
+-- which _fixes makes the fix.
 
 CREATE OR REPLACE FUNCTION copilot_guard._audit_role(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
@@ -19,12 +20,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM this WHERE rolsuper
     UNION ALL
     SELECT 'critical', 'not_guarded: the role has no policy, so nothing is checked', role::text,
-           concat(CASE WHEN rolsuper THEN format('ALTER ROLE %s NOSUPERUSER; ', role) END,
-                  format('SELECT copilot_guard.guard_role(%L);', role))
-    FROM this WHERE policy IS NULL AND problem IS NULL
+           format('SELECT copilot_guard.guard_role(%L);', role)
+    FROM this WHERE policy IS NULL AND problem IS NULL AND NOT rolsuper
     UNION ALL
     SELECT 'high', 'unreadable_policy: the role is refused, and its reading is not audited, because ' || problem,
-           role::text, format('SECURITY LABEL FOR copilot_guard ON ROLE %s IS ''{}'';', role)
+           role::text, '/* Install the release that wrote the policy, or correct its text, which copilot_guard.labels '
+                       'shows, with SECURITY LABEL. The defaults would lift its lists and limits. */'
     FROM this WHERE problem IS NOT NULL
     UNION ALL
     SELECT 'critical', 'observe_mode: violations are recorded, but nothing is refused', role::text,
@@ -42,21 +43,13 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     UNION ALL
     SELECT 'medium', 'no_login: the role is reached only by SET ROLE, so it is up to the app to enter the guard, and '
                      'nothing stops it if the server loses the library', role::text,
-           format('ALTER ROLE %s LOGIN;', role)
+           '/* If the app can connect as this role, give it LOGIN and a password, and call guard_role again. */'
     FROM this WHERE NOT rolcanlogin
     UNION ALL
     SELECT 'medium', format('unguarded_member: this login is a member of %s, but is guarded only after SET ROLE', role),
            m.oid::regrole::text,
-           -- A login that can do more than read as the role is an app's, which the guard would stop.
-           CASE WHEN (SELECT count(*) > 0 FROM copilot_guard.check_write_privileges(role)
-                      WHERE privilege <> 'TEMPORARY')
-                  OR EXISTS (SELECT FROM copilot_guard._holders(m.oid)
-                             WHERE holder NOT IN (SELECT holder FROM copilot_guard._holders(role))
-                               AND (holder IN (SELECT refobjid FROM pg_shdepend)
-                                    OR NOT pg_has_role(holder, role, 'MEMBER')))
-                THEN '/* Guarding this login would stop its own work. Send the model''s SQL only after SET LOCAL ROLE, '
-                     'or over a login of its own. */'
-                ELSE format('SELECT copilot_guard.guard_role(%L);', m.oid::regrole) END
+           '/* Guarding this login would stop its own work. Send the model''s SQL only after SET LOCAL ROLE, '
+           'or over a login of its own. */'
     FROM pg_roles m
     WHERE m.rolcanlogin AND NOT m.rolsuper AND m.oid <> role AND pg_has_role(m.oid, role, 'MEMBER')
       AND m.oid NOT IN (SELECT oid FROM guarded)
@@ -67,33 +60,55 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE policy -> key = 'null' AND usual <> 'null' AND key <> 'notice_estimated_rows'
     UNION ALL
     SELECT 'low', format('allowed_function: the policy lets the role call %s', policy -> 'allow_functions'), role::text,
-           format('SELECT copilot_guard.guard_role(%L, ''{"allow_functions": []}'');', role)
+           '/* If the role does not need one of these, take it out of allow_functions. */'
     FROM this WHERE policy -> 'allow_functions' <> '[]'
-    UNION ALL
-    -- The labels of another database cannot be seen from here.
+$$;
+
+-- The labels of another database cannot be seen from here.
+CREATE OR REPLACE FUNCTION copilot_guard._audit_databases(role regrole)
+RETURNS TABLE (severity text, finding text, object text, steps text[])
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
+    -- The other guarded roles keep CONNECT only where they seem to have work.
+    working (database, id) AS MATERIALIZED (
+        SELECT d.oid, g.id
+        FROM pg_database d, (SELECT role::oid UNION SELECT g.role FROM copilot_guard.guarded_roles g) AS g (id)
+        WHERE pg_has_role(g.id, 'pg_read_all_data', 'USAGE')
+           OR EXISTS (SELECT FROM pg_shdepend s
+                      WHERE s.dbid = d.oid AND s.refclassid = 'pg_authid'::regclass
+                        AND pg_has_role(g.id, s.refobjid, 'USAGE'))
+    )
     SELECT 'low', 'other_database: the role may connect to it, and this database''s restrictions do not apply there',
-           quote_ident(d.datname), string_agg(DISTINCT coalesce(h.leave, g.fix), ' ')
-    FROM this, pg_database d,
-         copilot_guard._grants(coalesce(d.datacl, acldefault('d', d.datdba)), d.datdba,
-                               (SELECT copilot_guard._heirs(role)), 'DATABASE ' || quote_ident(d.datname)) g
-    JOIN copilot_guard._holders(role) h ON h.holder = g.grantee
-    WHERE rolcanlogin AND d.datallowconn AND NOT d.datistemplate AND d.datname <> current_database()
-      AND g.privilege = 'CONNECT' AND has_database_privilege(role, d.oid, 'CONNECT')
-    GROUP BY d.datname
+           quote_ident(d.datname),
+           CASE WHEN (d.oid, $1::oid) IN (TABLE working)
+                THEN ARRAY['/* The role has privileges there. Audit it there too, or revoke its CONNECT. */']
+                ELSE array_agg(step) END
+    FROM pg_database d,
+         copilot_guard._grants(
+             coalesce(d.datacl, acldefault('d', d.datdba)), d.datdba,
+             concat_ws(', ', (SELECT copilot_guard._heirs(role)),
+                       (SELECT string_agg(id::regrole::text, ', ' ORDER BY id) FROM working WHERE database = d.oid)),
+             (SELECT copilot_guard._dependants(role)), 'DATABASE ' || quote_ident(d.datname)) g
+    JOIN holder h ON h.holder = g.grantee,
+         unnest(coalesce(h.leave,
+                         g.fix || CASE h.holder WHEN 0 THEN (SELECT copilot_guard._leaving_heirs(role)) END)) AS step
+    WHERE (SELECT rolcanlogin FROM pg_roles WHERE oid = role) AND d.datallowconn AND NOT d.datistemplate
+      AND d.datname <> current_database() AND g.privilege = 'CONNECT' AND has_database_privilege(role, d.oid, 'CONNECT')
+    GROUP BY d.oid, d.datname
 $$;
 
 CREATE OR REPLACE FUNCTION copilot_guard._audit_labels()
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT kind.severity, kind.finding, o.identity,
-           format('SECURITY LABEL FOR copilot_guard ON %s %s IS NULL;', kind.keyword, o.identity)
+           '/* An owner chose this. If it is no longer wanted, remove the label, and audit again. */'
     FROM pg_seclabel l
-    JOIN (VALUES ('pg_class', 'allowed', 'COLUMN', 'medium',
+    JOIN (VALUES ('pg_class', 'allowed', 'medium',
                   'released_column: it may be read even if it derives from a restricted column'),
-                 ('pg_proc', 'trusted', 'ROUTINE', 'medium', 'trusted_function: it may read restricted data'),
-                 ('pg_proc', 'allowed', 'ROUTINE', 'low',
+                 ('pg_proc', 'trusted', 'medium', 'trusted_function: it may read restricted data'),
+                 ('pg_proc', 'allowed', 'low',
                   'allowed_function: it may be called even if it is volatile or SECURITY DEFINER'))
-         AS kind (catalog, label, keyword, severity, finding)
+         AS kind (catalog, label, severity, finding)
          ON l.classoid = kind.catalog::regclass AND l.label = kind.label,
          copilot_guard._identify(l.classoid, l.objoid, l.objsubid) o
     WHERE l.provider = 'copilot_guard' AND o.identity IS NOT NULL
@@ -112,109 +127,13 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          copilot_guard._identify(l.classoid, l.objoid, l.objsubid) o
     WHERE l.provider = 'copilot_guard' AND l.label <> ALL (known) AND o.identity IS NOT NULL
       AND (catalog = 'pg_proc' OR copilot_guard._read_restriction(l.label) IS NULL)
-    UNION ALL
-    SELECT 'medium', 'nothing_restricted: no column, table or schema of this database is restricted',
-           quote_ident(current_database()), 'SELECT * FROM copilot_guard.suggest_restrictions();'
-    WHERE NOT EXISTS (SELECT FROM pg_seclabel WHERE provider = 'copilot_guard' AND label <> 'allowed'
-                                                AND classoid <> 'pg_proc'::regclass)
-$$;
-
--- The tables and views that hold users' data, and whether a label restricts one as a whole. The names are those of the
--- caller's snapshot, where a cast of the OID would give a number for a relation that was just dropped.
-CREATE OR REPLACE FUNCTION copilot_guard._user_relations()
-RETURNS TABLE (relation oid, schema text, path text, keyword text, is_restricted boolean)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT c.oid, quote_ident(n.nspname), format('%I.%I', n.nspname, c.relname), keyword,
-           EXISTS (SELECT FROM pg_seclabel l
-                   WHERE l.provider = 'copilot_guard' AND l.objsubid = 0
-                     AND (l.objoid, l.classoid) IN ((c.oid, c.tableoid), (n.oid, n.tableoid)))
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN (VALUES ('r', 'TABLE'), ('p', 'TABLE'), ('f', 'FOREIGN TABLE'), ('v', 'VIEW'), ('m', 'MATERIALIZED VIEW'))
-         AS kinds (code, keyword) ON code = c.relkind::text
-    WHERE n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'copilot_guard')
-$$;
-
-CREATE OR REPLACE FUNCTION copilot_guard._audit_relations(role regrole)
-RETURNS TABLE (severity text, finding text, object text, fix text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH holder AS MATERIALIZED (SELECT * FROM copilot_guard._holders(role)),
-    heirs AS MATERIALIZED (SELECT copilot_guard._heirs(role)),
-    lineage AS MATERIALIZED (
-        SELECT r.relation, r.schema, r.path, r.keyword, l.*, a.attnum, a.attacl,
-               r.path || '.' || quote_ident(l.column_name) AS column_path,
-               -- The label's class may be open for this role.
-               r.is_restricted AND bool_and(l.restricted) OVER (PARTITION BY r.relation) AS is_restricted,
-               -- A pseudonym or a mask is made from the value, with the role's own privileges.
-               l.restricted AND l.column_name NOT IN (
-                   SELECT t.column_name FROM copilot_guard._treatments(r.relation, role) t
-                   WHERE t.treatment IN ('pseudonym', 'mask')) AS needs_no_grant
-        FROM copilot_guard._user_relations() r, copilot_guard.column_lineage(r.relation, role) l, pg_attribute a
-        WHERE (a.attrelid, a.attname) = (r.relation, l.column_name)
-    ),
-    sensitive AS MATERIALIZED (
-        SELECT relation, path, c.relacl, c.relowner, open_columns
-        FROM (SELECT relation, path,
-                     string_agg(quote_ident(column_name), ', ' ORDER BY attnum) FILTER (WHERE NOT needs_no_grant)
-              FROM lineage GROUP BY relation, path HAVING bool_or(needs_no_grant)) AS s (relation, path, open_columns)
-        JOIN pg_class c ON c.oid = relation
-        WHERE EXISTS (SELECT FROM holder WHERE holder <> 0 AND has_schema_privilege(holder, c.relnamespace, 'USAGE'))
-    ),
-    -- Each way to read a sensitive relation, or with attnum one column of it.
-    access (relation, attnum, holder, fix) AS (
-        SELECT relation, NULL::smallint, g.grantee, g.fix
-        FROM sensitive, copilot_guard._grants(relacl, relowner, (TABLE heirs), 'TABLE ' || path) g
-        WHERE g.privilege = 'SELECT'
-        UNION ALL
-        SELECT relation, l.attnum, g.grantee, g.fix
-        FROM sensitive JOIN lineage l USING (relation),
-             copilot_guard._grants(l.attacl, relowner, (TABLE heirs), 'TABLE ' || l.path, l.column_name) g
-        WHERE l.attacl IS NOT NULL AND g.privilege = 'SELECT'
-        UNION ALL
-        SELECT relation, NULL, relowner, format('ALTER TABLE %s OWNER TO CURRENT_USER;', path) FROM sensitive
-        UNION ALL
-        SELECT relation, NULL, holder, format('ALTER ROLE %s NOSUPERUSER;', r.oid::regrole)
-        FROM sensitive, holder JOIN pg_roles r ON r.oid = holder
-        WHERE r.rolname = 'pg_read_all_data' OR (r.rolsuper AND can_become)
-    )
-    SELECT 'medium', format('%s (via %s)', exposure, string_agg(DISTINCT h.via, ', ')),
-           CASE WHEN l.is_restricted THEN l.path ELSE l.column_path END AS object,
-           concat_ws(' ', string_agg(DISTINCT coalesce(h.leave, a.fix), ' '),
-                     CASE WHEN s.open_columns IS NOT NULL AND bool_or(a.attnum IS NULL) THEN concat(
-                         CASE WHEN count(h.leave) > 0 THEN format('GRANT USAGE ON SCHEMA %s TO %s; ', schema, role) END,
-                         format('GRANT SELECT (%s) ON TABLE %s TO %s;', s.open_columns, l.path, role)) END)
-    FROM lineage l JOIN sensitive s USING (relation) JOIN access a USING (relation) JOIN holder h USING (holder),
-         concat(CASE WHEN l.keyword LIKE '%VIEW' AND NOT l.is_restricted
-                     THEN format('view_exposes_restricted: it derives from %s, and',
-                                 array_to_string(l.restricted_by, ', '))
-                     ELSE 'restricted_readable:' END, ' only the guard keeps the role from reading it') AS exposure
-    WHERE l.needs_no_grant AND coalesce(a.attnum, l.attnum) = l.attnum
-    GROUP BY l.path, object, exposure, schema, s.open_columns
-    UNION ALL
-    -- Grants do not matter here, since another view may read this one.
-    SELECT 'medium', format('view_filters_on_restricted: which rows it shows depends on %s',
-                            string_agg(DISTINCT source, ', ')),
-           path, format('SECURITY LABEL FOR copilot_guard ON %s %s IS ''restricted'';', keyword, path)
-    FROM lineage, unnest(filtered_by) AS source WHERE NOT is_restricted
-    GROUP BY path, keyword
-    UNION ALL
-    -- The server records each column of a partition key, in an expression or not, as internal to its table.
-    SELECT 'high', 'restricted_partition_key: the partition that holds a row gives away its range or value',
-           column_path, format('SECURITY LABEL FOR copilot_guard ON TABLE %s IS ''restricted'';', path)
-    FROM lineage
-    WHERE restricted AND NOT is_restricted
-      AND EXISTS (SELECT FROM pg_depend d
-                  WHERE (d.classid, d.objid, d.objsubid) = ('pg_class'::regclass, relation, attnum)
-                    AND (d.refclassid, d.refobjid, d.deptype) = (d.classid, d.objid, 'i'))
 $$;
 
 CREATE OR REPLACE FUNCTION copilot_guard._audit_classes(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH treated (class, treatment, removal) AS (
-        -- guard_role replaces the classes whole, so the fix looks them up when it runs, and undoes no other fix.
-        SELECT key, value, format('SELECT copilot_guard.guard_role(role, jsonb_build_object(''classes'', (policy -> '
-                                  '''classes'') - %L)) FROM copilot_guard.guarded_roles WHERE role = %L::regrole;',
-                                  key, g.role)
+    WITH treated (class, treatment) AS (
+        SELECT key, value
         FROM copilot_guard.guarded_roles g, jsonb_each_text(g.policy -> 'classes') WHERE g.role = _audit_classes.role
     ),
     labelled AS MATERIALIZED (
@@ -230,17 +149,20 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         FROM labelled_relation r, copilot_guard._treatments(r.relation, role) t, pg_attribute a, labelled l
         WHERE (a.attrelid, a.attname) = (r.relation, t.column_name) AND (l.objoid, l.objsubid) = (a.attrelid, a.attnum)
     )
-    SELECT 'medium', 'open_class: the role reads the real values of this class', class, removal
+    SELECT 'medium', 'open_class: the role reads the real values of this class', class,
+           '/* An owner chose this. If it is no longer wanted, give the class another treatment, and audit again. */'
     FROM treated WHERE treatment = 'open'
     UNION ALL
-    SELECT 'low', 'unused_class: the policy names it, but no label of this database does', class, removal
+    SELECT 'low', 'unused_class: the policy names it, but no label of this database does', class,
+           '/* Correct its spelling in the policy or the labels, unless it is in use in another database. */'
     FROM treated t WHERE NOT EXISTS (SELECT FROM labelled l WHERE l.class = t.class)
     UNION ALL
     SELECT 'medium', 'free_mask: the role may filter and compute on the masked value, and take the result for real',
            column_path, format('%s, mask => %L);', call, mask)
     FROM replaced WHERE treatment = 'mask' AND mask_is_free
     UNION ALL
-    SELECT 'medium', 'unresolved_mask: the column is hidden instead: ' || problem, column_path, call || ');'
+    SELECT 'medium', 'unresolved_mask: the column is hidden instead: ' || problem, column_path,
+           '/* Nothing is exposed. Put back what the mask needs, or set another with restrict_column. */'
     FROM replaced WHERE stated = 'mask' AND treatment = 'hide' AND mask IS NOT NULL
     UNION ALL
     SELECT 'low', 'hidden_pseudonym: the column is hidden instead: ' || problem, column_path,
@@ -269,22 +191,42 @@ $$;
 CREATE OR REPLACE FUNCTION copilot_guard.audit(role regrole)
 RETURNS TABLE (severity text, finding text, object text, fix text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT * FROM (
+    WITH policy AS (SELECT policy FROM copilot_guard.guarded_roles g WHERE g.role = audit.role),
+    listed (severity, finding, object, steps) AS (
         SELECT CASE w.privilege WHEN 'SUPERUSER' THEN 'critical' WHEN 'TEMPORARY' THEN 'low' ELSE 'high' END,
                format('write_privilege: only the guard keeps the role from using %s on this %s (via %s)', w.privilege,
                       replace(w.object_type, 'default privileges', 'kind of future object'), w.via),
-               w.object, w.fix
-        FROM copilot_guard.check_write_privileges(role) w
-        UNION ALL SELECT * FROM copilot_guard._audit_role(role)
-        UNION ALL SELECT * FROM copilot_guard._audit_labels()
-        UNION ALL SELECT * FROM copilot_guard._audit_classes(role)
+               w.object, w.steps
+        FROM copilot_guard._write_privileges(role) w WHERE (w.privilege, w.via) <> ('SUPERUSER', 'direct')
+        UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_role(role)
+        UNION ALL SELECT * FROM copilot_guard._audit_databases(role)
+        UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_labels()
+        UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_classes(role)
+        UNION ALL
+        SELECT 'medium', 'nothing_restricted: no column, table or schema of this database is restricted',
+               quote_ident(current_database()), ARRAY['/* copilot_guard.suggest_restrictions() lists likely ones. */']
+        WHERE NOT EXISTS (SELECT FROM pg_seclabel WHERE provider = 'copilot_guard' AND label <> 'allowed'
+                                                    AND classoid <> 'pg_proc'::regclass)
+          AND NOT EXISTS (SELECT FROM policy WHERE policy -> 'readable' <> 'null')
         UNION ALL
         SELECT * FROM (SELECT * FROM copilot_guard._audit_relations(role)
-                       UNION ALL SELECT * FROM copilot_guard._audit_functions(role)) AS by_policy
-        WHERE NOT EXISTS (SELECT FROM copilot_guard.guarded_roles g WHERE g.role = audit.role AND g.policy IS NULL)
-    ) AS findings (severity, finding, object, fix)
-    ORDER BY array_position(ARRAY['critical', 'high', 'medium', 'low'], severity),
-             split_part(finding, ':', 1) COLLATE "C", object COLLATE "C", finding COLLATE "C"
+                       UNION ALL SELECT * FROM copilot_guard._audit_row_security(role)
+                       UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_functions(role)
+                       UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_lists(role)
+                       UNION ALL SELECT severity, finding, object, ARRAY[fix] FROM copilot_guard._audit_settings(role)
+                      ) AS by_policy
+        WHERE NOT EXISTS (SELECT FROM policy WHERE policy IS NULL)
+    ),
+    found AS (
+        SELECT *, row_number() OVER (ORDER BY array_position(ARRAY['critical', 'high', 'medium', 'low'], severity),
+                                              split_part(finding, ':', 1) COLLATE "C", object COLLATE "C",
+                                              finding COLLATE "C") AS place
+        FROM listed
+    )
+    SELECT severity, finding, object, fix
+    FROM found LEFT JOIN copilot_guard._fixes(role, (SELECT jsonb_agg(steps ORDER BY place) FROM found)) USING (place)
+    ORDER BY place
 $$;
 
-COMMENT ON FUNCTION copilot_guard.audit IS 'what is exposed to the role in this database, with the SQL that ends it';
+COMMENT ON FUNCTION copilot_guard.audit IS
+    'what is exposed to the role in this database, with the SQL that ends it or advice';

@@ -26,22 +26,24 @@ constexpr auto sensitive_kind_list = std::to_array<SensitiveKind>({
      "ssn|social_?security|national_?(id|insurance)|tax_?(id|number)|taxpayer_?id|passport|aadhaar|cpf|nino"
      "|driv(ers?|ing)_?licen[cs]e|(government|govt?)_?id"},
     {"a date of birth", "birth_date", "SDN", "dob|birth_?(day|date)|date_?of_?birth|born_(on|at)"},
-    {"a network address", "network", "SIA", "ip|ipv[46]|ip_?addr(ess)?|mac_?addr(ess)?|(remote|client)_addr|imei"},
-    {"a postal address", "contact", "SAU", "address|addr|street|post(al)?_?code|zip_?code|zip"},
+    {"a network address", "network", "SIA",
+     "ip|ipv[46]|ip_?addr(ess)?|mac_?addr(ess)?|(remote|client)_addr|imei|device_?id"},
+    {"a postal address", "contact", "SAU", "[a-z]*address|addr|street|[a-z]*post(al)?_?code|zip_?code|zip"},
+    {"a postal address", "contact", "N", "post(al)?_?code|zip_?code|zip"},
     {"a person's name", "name", "S",
-     "(first|last|middle|full|given|family|maiden|sur|fore|legal|real)_?name|[fl]name"
-     "|(customer|patient|employee|student|contact|holder|cardholder|recipient)_?name"},
+     "[a-z]*(first|last|middle|sur)_?name|(full|given|family|maiden|fore|legal|real|user|f|l)_?name"
+     "|[a-z]*(cust|customer|patient|employee|student|contact|holder|recipient|author)_?name"},
     {"pay", "pay", "SN", "salary|salaries|wage|compensation|(annual|monthly|household)_income|(base|gross|net)_?pay"},
     {"health or another special category", "health", "SAUE",
      "diagnosis|diagnoses|medical_?(record|history|condition)|mrn|allergies|disability|symptom|blood_?(type|group)"
-     "|ethnicity|religion|sexual_orientation"},
+     "|medication|(ins|insurance)_?(policy|id|number)|ethnicity|religion|sexual_orientation"},
 });
 
 // The telling word must end the name, but for a few suffixes: email_address counts, and email_sent_at does not.
 std::string name_pattern(std::string_view words) {
   return "(^|_)(" + std::string(words) +
          ")s?(_(number|num|nr|no|address|hash|hashed|digest|encrypted|enc|ciphertext|base32|key|value|text|line|amount"
-         "|primary|secondary|home|work))*_?[0-9]*$";
+         "|primary|secondary|home|work|billing|shipping|delivery))*_?[0-9]*$";
 }
 
 struct NamePatterns {
@@ -90,7 +92,7 @@ std::span<const SensitiveKind> sensitive_kinds() {
 const SensitiveKind* kind_by_name(std::string_view table, std::string_view name, char category) {
   static const NamePatterns patterns = compile_name_patterns();
   static const RE2& vague = compile("^(key|value|number|hash|seed|code)$");
-  static const RE2& harmless = compile("voice_?mail|^(is|has|num|count)_|page_token|(web|site|url)_address");
+  static const RE2& harmless = compile("voice_?mail|^(is|has|num|count)_|page_token|(web|site|url)_?address");
   std::string words = snake_case(name);
   if (!table.empty() && contains(words, vague)) words = singular(snake_case(table)) + "_" + words;
   if (!contains(words, *patterns.any) || contains(words, harmless)) return nullptr;

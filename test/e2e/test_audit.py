@@ -1,9 +1,11 @@
-"""audit() finds what is exposed, and each fix removes its finding."""
+"""audit() finds what is exposed, and its fixes remove the findings."""
 
 import json
 
 import psycopg
 import pytest
+
+from harness import audit
 
 # Every name needs quoting, and would run as SQL without it.
 ROLE, GROUP = '"a ""model\'s""; --"', '"A group"'
@@ -46,8 +48,7 @@ def admin(cluster, database):
 
 
 def findings(admin):
-    rows = admin.execute("SELECT finding, object, fix FROM copilot_guard.audit(%s)", [ROLE]).fetchall()
-    return [((finding.split(":")[0], name), fix) for finding, name, fix in rows]
+    return audit.findings(admin, ROLE)
 
 
 READABLE = ("restricted_readable", f"{TABLE}.{SECRET}")
@@ -57,7 +58,7 @@ CASES = {
     "clean": ("", []),
     "no label": (f"SELECT copilot_guard.unguard_role({literal(ROLE)})", [("not_guarded", ROLE)]),
     "observing": (guard('{"mode": "observe"}'), [("observe_mode", ROLE)]),
-    "superuser": (f"ALTER ROLE {ROLE} SUPERUSER", [("superuser", ROLE), ("write_privilege", ROLE), READABLE]),
+    "superuser": (f"ALTER ROLE {ROLE} SUPERUSER", [("superuser", ROLE), READABLE]),
     "preload reset": (f"ALTER ROLE {ROLE} RESET ALL", [("fails_open", ROLE)]),
     "preload of a look-alike": (
         f"ALTER ROLE {ROLE} {PRELOAD} 'not_copilot_guard', 'x, copilot_guard'", [("fails_open", ROLE)]),
@@ -116,11 +117,35 @@ CASES = {
         f"""CREATE FUNCTION gone(text) RETURNS text IMMUTABLE RETURN 'x';
             {classed("mask", ", mask => 'public.gone(VALUE)'")} DROP FUNCTION gone""",
         [("unresolved_mask", SECRET_PATH)]),
+    "lists that name nothing": (
+        guard(json.dumps({"deny_relations": ["public.wagse", "pg_catalog.PG_PROC"], "deny_functions": ["Lower", "lowr"],
+                          "allow_functions": ["restrict_column", "copilot_guard.redact"]})),
+        [("unknown_name", "public.wagse"), ("unknown_name", "lowr"), ("unknown_name", "restrict_column"),
+         ("allowed_function", ROLE)]),
+    "readable that names nothing": (
+        'CREATE TABLE "Mixed" (a int, "B c" int);' + guard(json.dumps({"readable": {
+            "public.Mixed": ["A", "B c", "d"], "public.gone": ["a"], "nowhere.*": "*", "public.*": ["a", "e"]}})),
+        [("unknown_name", name) for name in ['public."Mixed".d', "public.gone", "nowhere.*", "public.*.e"]]),
+    "closed by readable": (
+        f"""CREATE TABLE t (a int, b int); GRANT SELECT ON t TO {ROLE}; {GRANTED};
+            CREATE VIEW v AS SELECT {SECRET} FROM {TABLE} WHERE {SECRET} > ''; GRANT SELECT ON v TO {ROLE};
+            {guard('{"readable": {"public.t": ["a"]}}')}""", []),
+    "covered by readable": (
+        f"""CREATE VIEW v AS SELECT {SECRET} AS c FROM {TABLE} WHERE {SECRET} > ''; GRANT SELECT ON v TO {ROLE};
+            {guard('{"readable": {"public.*": "*"}}')}""",
+        [("view_exposes_restricted", "public.v.c"), ("view_filters_on_restricted", "public.v")]),
+    "readable and no label": (
+        f"""SECURITY LABEL FOR copilot_guard ON COLUMN {SECRET_PATH} IS NULL; {guard('{"readable": {}}')}""", []),
     "partition keys": (
         f"""CREATE TABLE p (a int, b text, c text) PARTITION BY RANGE (a, lower(b));
             {"; ".join(label(f"COLUMN p.{column}", "restricted") for column in "abc")}""",
         [("restricted_partition_key", "public.p.a"), ("restricted_partition_key", "public.p.b")]),
 }
+
+
+# What an owner chose, and what no SQL could end without a risk to an app or the loss of a restriction.
+ADVISED = {"no_login", "unguarded_member", "allowed_function", "trusted_function", "released_column", "open_class",
+           "unused_class", "unresolved_mask", "view_filters_on_restricted", "restricted_partition_key", "unknown_name"}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -129,10 +154,7 @@ def test_findings_and_their_fixes(admin, name):
     admin.execute(setup)
     found = findings(admin)
     assert sorted(finding for finding, _ in found) == sorted(expected)
-    for finding, fix in found:
-        with admin.transaction(force_rollback=True):
-            admin.execute(fix)
-            assert finding not in dict(findings(admin)), fix
+    assert audit.run_all_fixes(admin, ROLE) == {finding for finding in expected if finding[0] in ADVISED}
 
 
 def test_a_fix_keeps_the_grant_of_a_pseudonym_but_not_of_one_that_is_hidden(admin):
@@ -145,10 +167,15 @@ def test_a_fix_keeps_the_grant_of_a_pseudonym_but_not_of_one_that_is_hidden(admi
     assert admin.execute(granted, [ROLE, TABLE]).fetchall() == [(True,), (True,), (True,), (False,)]
 
 
-def test_the_fixes_of_several_classes_do_not_undo_each_other(admin):
-    admin.execute(CASES["unused classes"][0])
-    admin.execute("".join(fix for _, fix in findings(admin)))
-    assert findings(admin) == []
+def test_the_fix_of_two_columns_appears_once(admin):
+    admin.execute(f"""{label(f'COLUMN {TABLE}."Open"', "restricted")}; {GRANTED}""")
+    assert [fix for _, fix in findings(admin)] == [
+        f"REVOKE SELECT ON TABLE {TABLE} FROM {ROLE}; GRANT SELECT (id) ON TABLE {TABLE} TO {ROLE};",
+        "/* A fix above ends this too. */"]
+
+
+def test_the_auditor_is_not_told_to_give_up_superuser(admin):
+    assert audit.is_advice(dict(audit.findings(admin, "postgres"))["superuser", "postgres"])
 
 
 def test_a_fix_leaves_the_other_columns_readable(admin):
@@ -173,7 +200,8 @@ def test_a_database_without_restrictions(admin, database):
     admin.execute(f"SECURITY LABEL FOR copilot_guard ON COLUMN {TABLE}.{SECRET} IS NULL")
     [(finding, fix)] = findings(admin)
     assert finding == ("nothing_restricted", database)
-    admin.execute(admin.execute(fix).fetchone()[-1])
+    assert "suggest_restrictions" in fix
+    admin.execute(admin.execute("SELECT fix FROM copilot_guard.suggest_restrictions()").fetchone()[0])
     assert findings(admin) == []
 
 

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from harness.audit import run_all_fixes
 from harness.cluster import running_cluster
 from harness.shop import refusing_rule
 
@@ -130,11 +131,7 @@ def test_a_helper_of_row_security_keeps_its_grant(admin):
 
 def test_the_app_works_after_every_fix(server):
     with server.connect() as admin:
-        # The fix of one finding can bring the next: what a group must keep, the role loses by leaving it.
-        for role in ["model", "model", "second_model", "second_model"]:
-            for fix, in admin.execute("SELECT fix FROM copilot_guard.audit(%s)", [role]).fetchall():
-                admin.execute(fix)
-        assert list(fixes(admin, "")) == ["app"] and fixes(admin, "", "second_model") == {}
+        assert run_all_fixes(admin, "model", "second_model") == {("unguarded_member", "app")}
         admin.execute("CREATE TABLE later (id int)")
     for login, role in [("app", "app"), ("gateway", "readers")]:
         with server.connect(login) as app, app.transaction(force_rollback=True):
@@ -147,3 +144,30 @@ def test_the_app_works_after_every_fix(server):
             assert refusing_rule(model, "SELECT my_tenants()") == "function_not_allowed"
         with pytest.raises(psycopg.OperationalError, match="permission denied"):
             server.connect(role, "elsewhere")
+
+
+@pytest.mark.parametrize("setup", [
+    "GRANT ALL ON ALL TABLES IN SCHEMA shop TO bot, web",
+    "GRANT ALL ON ALL TABLES IN SCHEMA shop TO PUBLIC",
+    "GRANT ALL ON ALL TABLES IN SCHEMA shop TO bot; GRANT bot TO web",
+    "GRANT ALL ON ALL TABLES IN SCHEMA shop TO web; GRANT web TO bot",
+    "GRANT pg_read_all_data, pg_write_all_data TO bot; GRANT bot TO web",
+    "ALTER TABLE shop.people OWNER TO web; ALTER TABLE shop.teas OWNER TO web; GRANT web TO bot",
+    "ALTER TABLE shop.people OWNER TO bot; ALTER TABLE shop.teas OWNER TO bot; GRANT ALL ON shop.people TO web",
+    """GRANT ALL ON ALL TABLES IN SCHEMA shop TO bot WITH GRANT OPTION; SELECT copilot_guard.unguard_role('bot');
+       SET ROLE bot; GRANT ALL ON shop.people TO web; RESET ROLE; SELECT copilot_guard.guard_role('bot')""",
+])
+def test_one_pass_of_fixes_leaves_the_app_its_work_and_the_role_its_reads(setup):
+    with running_cluster() as cluster, cluster.connect() as admin:
+        admin.execute(f"""
+            CREATE EXTENSION copilot_guard; CREATE ROLE bot LOGIN; CREATE ROLE hr LOGIN; CREATE ROLE web LOGIN;
+            CREATE SCHEMA shop; GRANT USAGE ON SCHEMA shop TO PUBLIC; CREATE TABLE shop.teas (name text);
+            CREATE TABLE shop.people (id int, email text, pay int); GRANT SELECT ON shop.people TO hr;
+            SELECT copilot_guard.restrict_column('shop.people', 'email'),
+                   copilot_guard.restrict_column('shop.people', 'pay', class => 'pay'), copilot_guard.guard_role('bot'),
+                   copilot_guard.guard_role('hr', '{{"classes": {{"pay": "open"}}}}'); {setup}""")
+        assert run_all_fixes(admin, "bot", "hr") <= {("unguarded_member", "web"), ("open_class", "pay")}
+        cluster.sql("""INSERT INTO shop.people VALUES (1, 'a', 2); UPDATE shop.people SET pay = 3 WHERE email = 'a';
+                       CREATE TEMP TABLE scratch ()""", user="web")
+        assert cluster.sql("SELECT id, (SELECT count(*) FROM shop.teas) FROM shop.people", user="bot") == [(1, 0)]
+        assert cluster.sql("SELECT pay FROM shop.people", user="hr") == [(3,)]

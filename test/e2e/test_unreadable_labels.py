@@ -33,7 +33,8 @@ def test_an_unreadable_policy_is_a_finding_and_its_role_is_refused(shop, label):
 
     assert findings(shop, "odd", "not_guarded") == []
     [(name, fix)] = findings(shop, "odd", "unreadable_policy")
-    shop.sql(fix)
+    assert fix.startswith("/*") and "SECURITY LABEL" in fix
+    shop.sql("SECURITY LABEL FOR copilot_guard ON ROLE odd IS '{}'")
     assert name == "odd" and findings(shop, "odd", "unreadable_policy") == []
     with shop.connect("odd") as model:
         assert refusing_rule(model, "SELECT email FROM customers") == "restricted_column"

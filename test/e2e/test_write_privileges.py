@@ -1,7 +1,9 @@
-"""check_write_privileges finds each way to write, and each fix removes its finding."""
+"""check_write_privileges finds each way to write, and its fixes remove them."""
 
 import psycopg
 import pytest
+
+from harness.audit import is_advice
 
 # Every name needs quoting, and would run as SQL without it.
 ROLE, GROUP, MIDDLE = '"w ""model""; --"', '"w group\'s"', '"W %s middle"'
@@ -31,10 +33,6 @@ def findings(admin):
 def assert_found_and_fixed(admin, expected):
     found = findings(admin)
     assert set(found) == set(expected)
-    for finding, fix in found.items():
-        with admin.transaction(force_rollback=True):
-            admin.execute(fix)
-            assert finding not in findings(admin), fix
     for fix in found.values():
         admin.execute(fix)
     assert findings(admin) == {}
@@ -136,10 +134,16 @@ def test_ownership(admin):
     assert_found_and_fixed(admin, [(kind, name, "OWNER", "direct") for kind, name, _ in owned])
 
 
-def test_a_function_that_changes_hands_does_not_gain_rights(admin):
-    admin.execute(f"CREATE FUNCTION f() RETURNS int SECURITY DEFINER RETURN 1; ALTER FUNCTION f OWNER TO {ROLE}")
-    admin.execute(findings(admin)["function", "public.f()", "OWNER", "direct"])
-    assert admin.execute("SELECT prosecdef FROM pg_proc WHERE oid = 'f'::regproc").fetchone() == (False,)
+@pytest.mark.parametrize("setup, owned", [
+    ("CREATE FUNCTION f() RETURNS int SECURITY DEFINER RETURN 1", "FUNCTION f"),
+    (f"ALTER TABLE {TABLE} ENABLE ROW LEVEL SECURITY; CREATE VIEW v AS TABLE {TABLE}", "VIEW v"),
+    ("CREATE TABLE ungranted (); CREATE VIEW v AS TABLE ungranted", "VIEW v"),
+    (f"CREATE ROLE w_app LOGIN IN ROLE {ROLE}", f"TABLE {TABLE}"),
+])
+def test_what_would_gain_rights_or_stop_an_app_does_not_change_hands(admin, setup, owned):
+    admin.execute(f"{setup}; ALTER {owned} OWNER TO {ROLE}")
+    [fix] = [fix for finding, fix in findings(admin).items() if finding[2] == "OWNER"]
+    assert is_advice(fix)
 
 
 def test_the_owner_of_the_database_holds_what_pg_database_owner_does(admin, database):
