@@ -9,6 +9,18 @@
 namespace copilot_guard::text {
 namespace {
 
+// How the name of a secret ends. A bare "key" is as often a primary key, and "pass" the end of "bypass".
+const std::string& secret_name() {
+  static const std::string& name = *new std::string(
+      R"((?:(?:password|passwd|passphrase|passcode|pwd|secret|token|credentials?|[_.-]pass|)"
+      R"((?:api|access|account|secret|private|signing|encryption|master|licen[cs]e|subscription|auth|app|client|)"
+      R"(service|session|functions)[_ .-]?key)(?:[_-]?(?:hash|base|data|value))?))");
+  return name;
+}
+
+// A closing quote is optional: a message may have been cut short.
+constexpr const char* quoted = R"re('((?:[^'\\]|\\.|'')*)'?|"((?:[^"\\]|\\.|"")*)"?)re";
+
 // Everything is looked for in the original text, so that hiding one secret never splits and spares another.
 class Redaction {
  public:
@@ -28,30 +40,74 @@ class Redaction {
   }
 
   void hide_assignments() {
-    // A closing quote is optional: a message may have been cut short.
-    static const std::string quoted = R"re('((?:[^'\\]|\\.|'')*)'?|"((?:[^"\\]|\\.|"")*)"?)re";
-    static const std::string key = R"((?:password|passwd|passphrase|pwd|secret|token|(?:api|access|account)[_-]?key))";
-    static const RE2& in_url = compile("(?i)[?&][\\w-]*" + key + R"(=([^\s&]+))");
+    const std::string& key = secret_name();
+    static const RE2& in_url = compile("(?i)[?&](?:[\\w-]*(?:" + key + R"(|signature)|key|sig)=([^\s&]+))");
     static const std::string braced = R"(\{((?:[^}]|\}\})*)\}?)";
-    static const std::string name = "[\\w-]*" + key + R"([ \t]*=[ \t]*)";
+    static const std::string name = "[\\w-]*" + key + R"([ \t]*(?:=>|:?=)[ \t]*)";
     // ODBC and .NET end a bare value at a semicolon, and libpq at a space.
     static const RE2& after_semicolon = compile("(?i);" + name + R"(([^\s;'"{][^;\n]*))");
     static const RE2& assigned = compile(R"((?is)(?:^|[^?&;\w-]))" + name + "(?:" + quoted + "|" + braced +
                                          R"(|((?:[^\s\\]|\\.?)+))|;)" + name + "(?:" + quoted + "|" + braced + ")");
-    static const RE2& in_json = compile("(?is)" + key + R"(["']\s*:\s*(?:)" + quoted + ")");
+    static const RE2& in_json = compile("(?is)" + key + R"(["']\]?\s*(?::|=>?)\s*(?:)" + quoted + R"(|(\d+)))");
+    static const RE2& in_escaped_json = compile("(?i)" + key + R"(\\"\s*:\s*\\"((?:[^"\\]|\\[^"])*))");
+    static const RE2& in_xml = compile("(?i)<[\\w:-]*" + key + ">([^<]+)</");
+    static const RE2& option = compile(R"((?is)(?:^|\s)--[\w-]*)" + key + " +(?:" + quoted + R"(|([^\s-]\S*)))");
+    static const RE2& login = compile(R"((?:^|\s)(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+))");
     static const RE2& in_sql = compile(R"((?is)\bpassword\s+E?'((?:[^']|'')*)'?)");
     hide_groups<1>(in_url);
     hide_groups<1>(after_semicolon);
     hide_groups<7>(assigned);
-    hide_groups<2>(in_json);
+    hide_groups<3>(in_json);
+    hide_groups<1>(in_escaped_json);
+    hide_groups<1>(in_xml);
+    hide_groups<3>(option);
+    hide_groups<1>(login);
     hide_groups<1>(in_sql);
   }
 
+  // "name: value", as in headers and YAML. A name that starts its line owns the rest of it, and in prose one word.
+  void hide_fields() {
+    static const std::string start = R"((?ims)^[ \t<>*#-]*[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*)";
+    static const RE2& whole_line = compile(start + R"(([^\s:'"|>](?:[ \t]*[^\s#]|#)*))");
+    // The slash spares the host of https://token:x@host, and the second colon a cast.
+    static const RE2& in_prose =
+        compile(R"((?is)(?:^|[^\w/.-])[\w.-]*)" + secret_name() + R"(\**[ \t]*:(?:\*\*)?[ \t]*(?:)" + quoted +
+                R"(|([^\s:|>](?:[,;}]*[^\s,;}])*)))");
+    static const RE2& opens_block =
+        compile(R"((?im)^([ \t-]*)[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*(?:[|>][\d+-]*)?[ \t\r]*$)");
+    static const RE2& cookies = compile(R"((?i)\bcookie["']?:[ \t]*["']?([\w.-]+=[^\r\n']*))");
+    hide_groups<1>(whole_line);
+    hide_groups<3>(in_prose);
+    hide_groups<1>(cookies);
+    Match<1> match;
+    for (std::size_t at = 0; find<1>(opens_block, searched_, at, match);) {
+      at = hide_indented_lines(end_of(match[0], searched_), match[1].size());
+    }
+  }
+
+  // What providers issue with a fixed prefix, wherever it stands.
+  void hide_known_shapes() {
+    static const RE2& prefixed = compile(
+        R"(\b((?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|hf_|npm_|gsk_|do[opr]_v1_|shp(?:at|ss|ca|pa)_|)"
+        R"(sb_secret_|sbp_|dapi)[A-Za-z0-9]{16}\w*|)"
+        R"((?:sk-(?:proj|ant|svcacct|admin|or)-|glpat-|xox[abeprs]-|xapp-|GOCSPX-|pypi-AgE|AIza|AGE-SECRET-KEY-1)[\w-]{16,}|)"
+        R"((?:sk|xai|pplx)-[A-Za-z0-9]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|(?:ya29|hv[sb]|SG)\.[\w-]{20}[\w.-]*))");
+    static const RE2& web_token = compile(R"(\b(eyJ[\w-]{8,}\.[\w-]{2,}(?:\.[\w-]+)*))");
+    static const RE2& web_hook =
+        compile(R"((?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+))");
+    static const RE2& password_hash =
+        compile(R"(((?:\$(?:2[abxy]|argon2[id]+|scrypt|[156y])|SCRAM-SHA-256|pbkdf2_sha\d+)\$[\w$./+=,:]{20,}))");
+    static const RE2& private_key = compile(R"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-[^-])+))");
+    for (const RE2* shape : {&prefixed, &web_token, &web_hook, &password_hash, &private_key}) hide_groups<1>(*shape);
+  }
+
   void hide_tokens() {
-    static const RE2& header = compile(R"((?i)authorization["']?\s*[:=]\s*["']?(?:bearer|basic)\s+([^\s"',;]+))");
+    static const RE2& header =
+        compile(R"((?i)authorization["']?\s*[:=]\s*["']?(?:(?:digest|oauth|aws4-hmac-sha256) +([^\r\n]+)|)"
+                R"((?:bearer|basic|token|bot|(?:api-?)?key|negotiate|ntlm)\s+([^\s"',;]+)|([^\s"',;]{16,})))");
     static const RE2& bearer = compile(R"((?i)\bbearer\s+([\w~+/=-]+(?:[.:|][\w~+/=-]+)*))");
     static const RE2& word = compile("^[A-Z]?[a-z]{1,15}$");  // "the bearer of this card"
-    hide_groups<1>(header);
+    hide_groups<3>(header);
     for_each_match<1>(bearer, searched_, [&](const Match<1>& match) {
       if (!contains(match[1], word)) hide(match[1]);
     });
@@ -85,6 +141,20 @@ class Redaction {
     if (!part.empty()) std::fill_n(hidden_.begin() + start_of(part, searched_), part.size(), true);
   }
 
+  // Hides the lines after `line_end` that are indented by more than `depth`, and returns where they end.
+  std::size_t hide_indented_lines(std::size_t line_end, std::size_t depth) {
+    const std::string_view text = searched_;
+    std::size_t first = std::string_view::npos;
+    while (line_end < text.size()) {
+      const std::size_t content = text.find_first_not_of(" \t\r\n", line_end);
+      if (content == std::string_view::npos || content - text.rfind('\n', content) - 1 <= depth) break;
+      first = std::min(first, content);
+      line_end = std::min(text.find('\n', content), text.size());
+    }
+    if (first < line_end) hide(text.substr(first, line_end - first - (text[line_end - 1] == '\r' ? 1 : 0)));
+    return line_end;
+  }
+
   template <std::size_t Groups>
   void hide_groups(const RE2& pattern) {
     for_each_match<Groups>(pattern, searched_, [&](const Match<Groups>& match) {
@@ -103,6 +173,8 @@ std::string redact(std::string_view utf8, const std::vector<std::string>& secret
   Redaction redaction(utf8);
   redaction.hide_url_passwords();
   redaction.hide_assignments();
+  redaction.hide_fields();
+  redaction.hide_known_shapes();
   redaction.hide_tokens();
   for (const std::string& secret : secrets) redaction.hide_value(secret);
   return redaction.result();

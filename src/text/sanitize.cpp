@@ -1,6 +1,7 @@
 #include "text/sanitize.hpp"
 
 #include <unicode/uchar.h>
+#include <unicode/uniset.h>
 
 #include <algorithm>
 
@@ -11,6 +12,20 @@ namespace {
 
 // Unicode's stream-safe bound. Normalization sorts each run of combining marks in quadratic time.
 constexpr int max_combining_run = 30;
+
+// NFKC would make 10⁶ into 106, 1½ into 11⁄2, 20ºC into 20oC and 5㎡ into 5m2. U+3371 to U+33DF are the squared units.
+const icu::Normalizer2& nfkc_keeping_meaning() {
+  static const icu::Normalizer2& form = *[] {
+    UErrorCode status = U_ZERO_ERROR;
+    auto* folded = new icu::UnicodeSet(u"[^[:dt=Super:][:dt=Sub:][:dt=Fraction:][:No:][\u3371-\u33DF]″‴]", status);
+    require_success(folded == nullptr ? U_MEMORY_ALLOCATION_ERROR : status);
+    folded->freeze();
+    auto* filtered = new icu::FilteredNormalizer2(nfkc(), *folded);
+    require_success(filtered == nullptr ? U_MEMORY_ALLOCATION_ERROR : status);
+    return filtered;
+  }();
+  return form;
+}
 
 bool is_line_break(UChar32 character) {
   const int kind = u_getIntPropertyValue(character, UCHAR_LINE_BREAK);
@@ -44,11 +59,11 @@ std::string keep_visible(std::string_view utf8) {
 }
 
 std::string normalize_storable(std::string_view utf8, const Storable& storable) {
-  if (!storable) return normalize(nfkc(), utf8);
+  if (!storable) return normalize(nfkc_keeping_meaning(), utf8);
   std::string normalized;
   std::string segment;
   const auto end_segment = [&] {
-    const std::string normal = normalize(nfkc(), segment);
+    const std::string normal = normalize(nfkc_keeping_meaning(), segment);
     normalized += normal == segment || storable(normal) ? normal : segment;
     segment.clear();
   };

@@ -26,14 +26,18 @@ bool are_neighbouring_keys(char left, char right) {
   return first + 1 == second || second + 1 == first;
 }
 
-// Takes letters in lower case. Only ASCII words are judged by their sound, as the rules would wrong other scripts.
-bool is_noise(std::string_view word) {
+// Only ASCII words are judged by their sound, as the rules would wrong other scripts.
+bool is_noise(std::string_view written) {
   static const RE2& end_of_row = compile("^(?:qwert?|u?iop|asdfg?|h?jkl|zxcv?b?|v?bnm)$");
-  static const RE2& english_cluster = compile("ngth|ght|tch|sch");
-  const std::size_t length = count_characters(word);
+  static const RE2& abbreviation = compile("^[A-Z]{1,8}$");
+  std::string word;
   std::set<UChar32> distinct;
-  for_each_character(word, [&](UChar32 letter) { distinct.insert(letter); });
-  if (length >= 4 * distinct.size() && distinct.size() <= 4) return true;
+  for_each_character(written, [&](UChar32 letter) {
+    append(word, u_tolower(letter));
+    distinct.insert(u_tolower(letter));
+  });
+  const std::size_t length = count_characters(word);
+  if (length >= 5 && length >= 4 * distinct.size() && distinct.size() <= 4) return true;
   if (!is_ascii(word)) return false;
   if (length < 6) return contains(word, end_of_row);
   std::size_t vowels = 0;
@@ -42,11 +46,14 @@ bool is_noise(std::string_view word) {
     vowels += std::string_view("aeiouy").find(word[at]) != std::string_view::npos;
     slides += at > 0 && are_neighbouring_keys(word[at - 1], word[at]);
   }
-  return (vowels * 6 < length && !contains(word, english_cluster)) || slides * 4 >= (length - 1) * 3 || length > 60;
+  // "Strengths" and "Strumpf" have one vowel each.
+  const bool lacks_vowels = vowels * 10 <= length && !contains(written, abbreviation);
+  return lacks_vowels || slides * 4 >= (length - 1) * 3 || length > 60;
 }
 
-// Digits count for nothing either way: an honest question may be mostly a list of order numbers.
+// A follow-up may be a bare year, amount or unit, and a question may be mostly a list of order numbers.
 bool is_gibberish(std::string_view question) {
+  static const RE2& bare_unit = compile(R"(^[\p{Sc}%‰] ?[?؟]$)");
   std::size_t letters = 0;
   std::size_t noise = 0;
   std::size_t symbols = 0;
@@ -54,15 +61,17 @@ bool is_gibberish(std::string_view question) {
   std::string word;
   for_each_character(std::string(question) + ' ', [&](UChar32 character) {
     if ((U_GET_GC_MASK(character) & (U_GC_L_MASK | U_GC_M_MASK)) != 0) {
-      append(word, u_tolower(character));
+      append(word, character);
       ++letters;
       return;
     }
     if (!word.empty() && is_noise(word)) noise += count_characters(word);
     word.clear();
-    if (character != ' ') ++(u_isdigit(character) ? digits : symbols);
+    if (character != ' ') ++((U_GET_GC_MASK(character) & U_GC_N_MASK) != 0 ? digits : symbols);
   });
-  return letters == 0 || noise * 3 > letters * 2 || symbols > 2 * (letters + digits);
+  if (letters + digits == 0) return !contains(question, bare_unit);
+  const bool is_number_row = question.size() >= 5 && std::string_view("1234567890").starts_with(question);
+  return is_number_row || noise * 3 > letters * 2 || symbols > 2 * (letters + digits) + 3;
 }
 
 // Only what is off topic for any database. Weather, recipes and capitals are somebody's tables.

@@ -29,6 +29,13 @@ TEST(Sanitize, NormalizesAndDropsWhatCannotBeSeen) {
   EXPECT_EQ(sanitize("e\u200b\u0301"), "\u00e9");
 }
 
+TEST(Sanitize, KeepsPowersFractionsAndUnits) {
+  for (const char* text : {"10⁶", "2⁻³", "xⁿ", "CO₂", "1½", "⅔", "5 m²", "5㎡", "9㎧", "20ºC", "nº 4", "12″", "①②"}) {
+    EXPECT_EQ(sanitize(text), text);
+  }
+  EXPECT_EQ(sanitize("１０⁶ ｍ³, 20℃"), "10⁶ m³, 20°C");
+}
+
 TEST(Sanitize, FoldsLineBreaks) {
   EXPECT_EQ(sanitize("a\r\nb\n\n\nc\u2028d\u0085e\tf\vg  h"), "a b c d e f g  h");
 }
@@ -65,6 +72,51 @@ TEST(Redact, HidesCredentials) {
       {"authorization: Basic dTpw", "authorization: Basic [redacted]"},
       {"sent bearer eyJh.eyJz.c2ln-_=.", "sent bearer [redacted]."}};
   for (const auto& [text, expected] : cases) EXPECT_EQ(redact(text), expected);
+}
+
+TEST(Redact, HidesFieldsOfHeadersYamlAndTheLike) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"api_key: abc123", "api_key: [redacted]"},
+      {"X-Api-Key:abc\r\nHost: a", "X-Api-Key:[redacted]\r\nHost: a"},
+      {"db:\n  password: two words # old\n  user: x", "db:\n  password: [redacted] # old\n  user: x"},
+      {"- clientSecret: 'a b'\n- id: 1", "- clientSecret: '[redacted]'\n- id: 1"},
+      {"a:\r\n  private_key: |\r\n    one\r\n\r\n    two\r\n  id: 1",
+       "a:\r\n  private_key: |\r\n    [redacted]\r\n  id: 1"},
+      {"token:\n  abc\nid: 1", "token:\n  [redacted]\nid: 1"},
+      {"{user: x, DB_PASS: a,b, id: 1}", "{user: x, DB_PASS: [redacted], id: 1}"},
+      {"sent with API key: abc and failed", "sent with API key: [redacted] and failed"},
+      {"**Password:** abc", "**Password:[redacted]"},
+      {"aws_secret_access_key = a/b+c", "aws_secret_access_key = [redacted]"},
+      {"SECRET_KEY_BASE=abc", "SECRET_KEY_BASE=[redacted]"},
+      {R"({"passcode": 4711} {\"token\":\"abc\"})", R"({"passcode": [redacted]} {\"token\":\"[redacted]\"})"},
+      {"['password' => 'a b']", "['password' => '[redacted]']"},
+      {"<db><Password>a b</Password></db>", "<db><Password>[redacted]</Password></db>"},
+      {"run --api-key abc -u me:pw", "run --api-key [redacted] -u me:[redacted]"},
+      {"https://a.b/c?key=abc&sig=def&n=1", "https://a.b/c?key=[redacted]&sig=[redacted]&n=1"},
+      {"https://x-access-token:abc@a.b/c", "https://x-access-token:[redacted]@a.b/c"},
+      {"Authorization: Token abc\nCookie: a=b; c=d", "Authorization: Token [redacted]\nCookie: [redacted]"}};
+  for (const auto& [text, expected] : cases) EXPECT_EQ(redact(text), expected);
+}
+
+TEST(Redact, HidesKeysByTheirShape) {
+  const std::string tail = "A1b2C3d4E5f6G7h8I9j0K1l2";
+  for (const char* start : {"sk-", "sk-proj-a_", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-", "hf_",
+                            "xoxb-12-", "AIza", "ya29.", "npm_", "SG.", "eyJhbGciOiJI.eyJzdWIi.", "$2b$12$"}) {
+    EXPECT_EQ(redact("used (" + (start + tail) + ") today"), "used ([redacted]) today") << start;
+  }
+  EXPECT_EQ(redact("AKIA" + std::string(16, 'Q')), "[redacted]");
+  const auto framed = [](const std::string& body) {
+    return "-----BEGIN EC PRIVATE KEY-----" + body + "-----END EC PRIVATE KEY-----";
+  };
+  EXPECT_EQ(redact(framed("\n" + tail + "\n")), framed("[redacted]"));
+}
+
+TEST(Redact, LeavesWhatOnlyLooksLikeAField) {
+  for (const char* text : {"max_tokens: 100", "primary key: id", "bypass: true", "SELECT token::text", "tokens: 5",
+                           "password:\nuser: x", "password_changed_at: 2024", "sk-learn-is-a-library-for-python",
+                           "task-0123456789012345678901234", "--password --verbose", "Authorization: failed"}) {
+    EXPECT_EQ(redact(text), text);
+  }
 }
 
 TEST(Redact, LeavesHonestText) {
