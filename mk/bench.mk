@@ -22,4 +22,10 @@ bench-screening:
 bench-suggestions:
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/suggestions.py '$(or $(SCHEMAS),$(error set SCHEMAS to a folder of .sql files))'
 
-.PHONY: bench bench-suggestions bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)
+bench-grounding:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/grounding.py '$(or $(CORPUS),$(error set CORPUS to a folder of public queries))' $(BENCH_OPTIONS)
+
+bench-scan:
+	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/scanning.py '$(or $(TEXTS),$(error set TEXTS to the folder of a public set))'
+
+.PHONY: bench bench-suggestions bench-grounding bench-scan bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)

@@ -13,6 +13,10 @@
 #include "text/redact.hpp"
 #include "text/screen.hpp"
 
+extern "C" {
+#include "catalog/pg_type.h"
+}
+
 namespace copilot_guard::api {
 namespace {
 
@@ -41,7 +45,35 @@ Datum screen_question(FunctionCallInfo fcinfo) {
   return pg::jsonb_datum(reply.dump());
 }
 
-std::vector<std::string> ungrounded_numbers(FunctionCallInfo fcinfo) {
+// Loading one takes milliseconds, so the last is kept.
+const text::Locale& locale_named(const std::string& name) {
+  static auto& last = *new std::pair<std::string, std::unique_ptr<text::Locale>>;
+  if (name.empty()) return text::Locale::unknown();
+  try {
+    if (name != last.first) last = {name, std::make_unique<text::Locale>(name)};
+  } catch (const std::domain_error&) {
+    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "copilot_guard: the locale names no known language",
+                    "Give a language tag, such as de, fr-CA or pt_BR.");
+  }
+  return *last.second;
+}
+
+bool is_text(Oid type) {
+  return type == TEXTOID || type == VARCHAROID;
+}
+
+// The forms are (sentence, result, context), the same with a locale, and (sentence, result, locale).
+enum class Form : std::uint8_t { context, context_and_locale, locale };
+
+std::vector<std::string> ungrounded_numbers(FunctionCallInfo fcinfo, Form form) {
+  const std::string context = form == Form::locale ? "" : text_argument(fcinfo, 2, "context");
+  if (form != Form::context)
+    require_right_to_call_first_form(fcinfo, "pg_catalog.text, pg_catalog.jsonb, pg_catalog.text");
+  if (form == Form::locale && !is_text(pg::call([&] { return get_fn_expr_argtype(fcinfo->flinfo, 2); }))) {
+    throw pg::Error(ERRCODE_DATATYPE_MISMATCH, "copilot_guard: the context and the locale must be text");
+  }
+  const text::Locale& locale =
+      locale_named(form == Form::context ? "" : text_argument(fcinfo, PG_NARGS() - 1, "locale"));
   std::string result = "[]";  // jsonb_agg of no rows is NULL
   if (!PG_ARGISNULL(1)) {
     // Stored, a row of small numbers takes several times the space of its text.
@@ -50,7 +82,7 @@ std::vector<std::string> ungrounded_numbers(FunctionCallInfo fcinfo) {
     require_at_most(result.size(), max_result_bytes, "the result", "bytes");
   }
   try {
-    return text::ungrounded_numbers(text_argument(fcinfo, 0, "sentence"), result, text_argument(fcinfo, 2, "context"),
+    return text::ungrounded_numbers(text_argument(fcinfo, 0, "sentence"), result, context, locale,
                                     pg::check_interrupts_and_stack);
   } catch (const std::invalid_argument& error) {
     throw pg::Error(ERRCODE_PROGRAM_LIMIT_EXCEEDED, std::string("copilot_guard: ") + error.what());
@@ -89,12 +121,32 @@ COPILOT_GUARD_FUNCTION(copilot_guard_is_refusal) {
 
 COPILOT_GUARD_FUNCTION(copilot_guard_is_grounded) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
-  PG_RETURN_BOOL(ungrounded_numbers(fcinfo).empty());
+  PG_RETURN_BOOL(ungrounded_numbers(fcinfo, Form::context).empty());
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_ungrounded_numbers) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
-  return text_array_result(ungrounded_numbers(fcinfo));
+  return text_array_result(ungrounded_numbers(fcinfo, Form::context));
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_is_grounded_in_locale) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  PG_RETURN_BOOL(ungrounded_numbers(fcinfo, Form::context_and_locale).empty());
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_ungrounded_numbers_in_locale) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  return text_array_result(ungrounded_numbers(fcinfo, Form::context_and_locale));
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_is_grounded_without_context) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  PG_RETURN_BOOL(ungrounded_numbers(fcinfo, Form::locale).empty());
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_ungrounded_numbers_without_context) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  return text_array_result(ungrounded_numbers(fcinfo, Form::locale));
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_redact) {

@@ -9,6 +9,8 @@ extern "C" {
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 }
 
 namespace copilot_guard::api {
@@ -41,6 +43,15 @@ std::vector<Datum> array_argument(FunctionCallInfo fcinfo, int number, const cha
     if (!is_null) elements.push_back(element);
   }
   return elements;
+}
+
+void require_right_to_call_first_form(FunctionCallInfo fcinfo, const char* types) {
+  const std::string name = pg::call([&] { return get_func_name(fcinfo->flinfo->fn_oid); });
+  const Datum signature = pg::text_datum("copilot_guard." + name + "(" + types + ")");
+  const Datum privilege = pg::text_datum("EXECUTE");
+  if (DatumGetBool(pg::call([&] { return DirectFunctionCall2(has_function_privilege_name, signature, privilege); })))
+    return;
+  throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for function " + name);
 }
 
 Datum text_result(std::string_view utf8) {

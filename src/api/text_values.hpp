@@ -24,6 +24,9 @@ std::string text_argument(FunctionCallInfo fcinfo, int number, const char* name 
 // Without the NULLs. Throws if there are more than `limit`.
 std::vector<Datum> array_argument(FunctionCallInfo fcinfo, int number, const char* name, std::size_t limit);
 
+// A later form of a function is for PUBLIC, so it would get around a REVOKE on the form with these argument types.
+void require_right_to_call_first_form(FunctionCallInfo fcinfo, const char* types);
+
 Datum text_result(std::string_view utf8);
 Datum text_array_result(const std::vector<std::string>& utf8);
 

@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "text/dates.hpp"
 #include "text/pattern.hpp"
 #include "text/sanitize.hpp"
 #include "text/unicode.hpp"
@@ -19,8 +20,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array months{"january"sv, "february"sv, "march"sv,     "april"sv,   "may"sv,      "june"sv,
-                            "july"sv,    "august"sv,   "september"sv, "october"sv, "november"sv, "december"sv};
 constexpr std::array small_numbers{"zero"sv,    "one"sv,     "two"sv,       "three"sv,    "four"sv,
                                    "five"sv,    "six"sv,     "seven"sv,     "eight"sv,    "nine"sv,
                                    "ten"sv,     "eleven"sv,  "twelve"sv,    "thirteen"sv, "fourteen"sv,
@@ -47,12 +46,6 @@ Number to_number(std::string_view digits) {
   return number;
 }
 
-int to_int(std::string_view digits) {
-  int number = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number;
-}
-
 Quantity exactly(Number value) {
   return {value, value, value};
 }
@@ -75,13 +68,11 @@ std::optional<int> number_named(std::string_view word) {
   return found != small_numbers.end() ? std::optional<int>(found - small_numbers.begin()) : std::nullopt;
 }
 
-// Digits of every script become ASCII. Superscripts go first, or NFKC would make "10²" into 102.
 std::string with_plain_digits(std::string_view utf8) {
   if (is_ascii(utf8)) return sanitize(utf8);
   std::string plain;
   for_each_character(utf8, [&](UChar32 character) {
     if (u_isdigit(character)) character = '0' + u_charDigitValue(character);
-    if (u_getIntPropertyValue(character, UCHAR_DECOMPOSITION_TYPE) == U_DT_SUPER) character = ' ';
     append(plain, character == U'−' ? '-' : character);
   });
   return sanitize(plain);
@@ -90,7 +81,7 @@ std::string with_plain_digits(std::string_view utf8) {
 // Reads one line from left to right. Each read_* either takes a figure at the cursor or leaves the cursor alone.
 class Reader {
  public:
-  explicit Reader(std::string_view line) : line_(line) {}
+  Reader(std::string_view line, const Locale& locale) : line_(line), locale_(locale) {}
 
   std::optional<Figure> next() {
     while (at_ < line_.size()) {
@@ -99,12 +90,12 @@ class Reader {
       shown_from_ = start;
       if (is_letter(line_[at_])) {
         const std::string_view word = word_at(at_);
-        if (!(month_named(word) != 0 && read_named_date()) && !read_words() && !read_name(word)) at_ += word.size();
+        if (!read_date() && !read_words() && !read_name(word)) at_ += word.size();
       } else if (is_digit(line_[at_])) {
-        if (!read_numeric_date() && !read_named_date() && !read_time()) read_number();
+        if (!read_date() && !read_time()) read_number();
       } else if (starts_with_point()) {
         read_number();
-      } else {
+      } else if (!U8_IS_LEAD(line_[at_]) || !read_date()) {
         ++at_;
       }
       if (!figure_.quantities.empty() || !figure_.parts.empty() || !figure_.dates.empty() || !figure_.label.empty()) {
@@ -136,61 +127,33 @@ class Reader {
            (at_ == 0 || " $(-"sv.find(line_[at_ - 1]) != std::string_view::npos);
   }
 
-  void add_date(int year, int month, int day) {
-    if (month >= 1 && month <= 12 && day <= 31) figure_.dates.push_back({year, month, day});
-  }
-
-  bool read_numeric_date() {
-    static const RE2& year_first = compile(R"((\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)(?:T|\b)|-(\d\d)\b))");
-    static const RE2& year_last = compile(R"((\d\d?)(?:[-/.](\d\d?)[-/.](\d{4})|/(\d\d?)/(\d\d))\b)");
-    Match<5> match;
-    if (Match<4> iso; ahead<4>(year_first, iso)) {
-      add_date(to_int(iso[1]), to_int(iso[2]) + to_int(iso[4]), to_int(iso[3]));
-      match[0] = iso[0];
-    } else if (ahead<5>(year_last, match)) {
-      const int second = to_int(match[2]) + to_int(match[4]);
-      for (const int year : match[3].empty() ? std::vector{1900 + to_int(match[5]), 2000 + to_int(match[5])}
-                                             : std::vector{to_int(match[3])}) {
-        add_date(year, to_int(match[1]), second);
-        add_date(year, second, to_int(match[1]));
-      }
-    }
-    if (!figure_.dates.empty()) at_ += match[0].size();
-    return !figure_.dates.empty();
-  }
-
-  bool read_named_date() {
-    static const RE2& month_first =
-        compile(R"(([A-Za-z]+)\.?(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:(?:,| of)? ([12]\d{3})\b)?([.,]\d|%)?)");
-    static const RE2& day_first =
-        compile(R"((\d\d?)(?:st|nd|rd|th)?(?: of |[ -])([A-Za-z]+)(?:\.?,?[ -]([12]\d{3})\b)?([.,]\d|%)?)");
-    const bool starts_with_day = is_digit(line_[at_]);
-    Match<4> match;
-    // The last group finds a number that runs on, as in "in March 12.5% more".
-    if (!ahead<4>(starts_with_day ? day_first : month_first, match) || !match[4].empty()) return false;
-    const std::string_view month = match[starts_with_day ? 2 : 1];
-    const std::string_view day = match[starts_with_day ? 1 : 2];
-    if (month == "may" || (day.empty() && match[3].empty())) return false;
-    add_date(to_int(match[3]), month_named(month), to_int(day));
-    if (figure_.dates.empty()) return false;
+  bool read_date() {
+    WrittenDate date = date_at_start_of(line_.substr(at_, reach), locale_);
+    if (date.size == 0) return false;
     // "In March 12 orders came" names no day.
-    if (match[3].empty() && !starts_with_day && lower(behind(at_)).ends_with("in ")) {
-      figure_.quantities.push_back(exactly(to_int(day)));
+    if (const Date& first = date.readings[0];
+        first.year == 0 && !is_digit(line_[at_]) && lower(behind(at_)).ends_with("in ")) {
+      figure_.quantities.push_back(exactly(first.day));
     }
-    at_ += match[0].size();
+    figure_.dates = std::move(date.readings);
+    at_ += date.size;
     return true;
   }
 
   bool read_time() {
-    static const RE2& time = compile(
-        R"((?i)(\d\d?)(?::([0-5]\d)(?:(:[0-5]\d)(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?)?(?: ?([ap])(?:m\b|\.m\.))?)");
-    Match<4> match;
-    if (!ahead<4>(time, match) || (match[2].empty() && match[4].empty())) return false;
-    int hour = to_int(match[1]);
-    if (!match[4].empty()) hour = hour % 12 + (lower(match[4]) == "p" ? 12 : 0);
-    figure_.label = std::to_string(hour) + ':' + std::string(match[2].empty() ? "00" : match[2]).append(match[3]);
-    at_ += match[0].size();
-    return true;
+    WrittenTime time = time_at_start_of(line_.substr(at_, reach));
+    figure_.label = std::move(time.label);
+    at_ += time.size;
+    return time.size > 0;
+  }
+
+  // Takes one of the locale's words, after a space if there is one.
+  std::optional<Number> read_word(const NumberWords& words) {
+    const std::size_t start = at_ + (line_.substr(at_).starts_with(' ') ? 1 : 0);
+    const NumberWords::Found found = words.at_start_of(line_.substr(start));
+    if (found.size == 0) return std::nullopt;
+    at_ = start + found.size;
+    return found.value;
   }
 
   // Q3, SKU123, USD1,200.
@@ -242,10 +205,11 @@ class Reader {
   }
 
   void read_percent_sign() {
-    static const RE2& percent = compile(R"((?i) ?(?:%|per ?cent\b|percentage points?\b|pct\b))");
+    static const RE2& percent = compile(R"((?i) ?(?:[%٪]|per ?cent\b|percentage points?\b|pct\b))");
     Match<0> match;
     figure_.is_percentage = ahead<0>(percent, match);
     at_ += match[0].size();
+    if (!figure_.is_percentage) figure_.is_percentage = read_word(locale_.percent).has_value();
   }
 
   // `step` is the worth of the last digit shown. Zeros before it are rounding too if the words before say so, or if
@@ -264,60 +228,77 @@ class Reader {
     }
     // Without the tenth, "about 100" would cover 50 to 150.
     const Number slack = std::max(step / 2, std::min(coarse / 2, value / 10));
-    return {value, value - slack * (match[2].empty() ? 1 : 2), value + slack * (match[1].empty() ? 1 : 2)};
+    return {value, value - slack * (match[2].empty() ? 1 : 2), value + slack * (match[1].empty() ? 1 : 2), step};
+  }
+
+  // 10⁶, 1.2 × 10⁶ and 2½. Any other superscript is a unit or a footnote.
+  void read_power_or_fraction(std::string& numeral, Number& scale) {
+    static const RE2& power = compile("( ?[×x·*] ?10)?(⁻)?([⁰¹²³⁴-⁹]{1,2})");
+    static const RE2& fraction = compile(" ?(?:(¼)|(½)|¾)");
+    if (Match<3> match; ahead<3>(power, match) && (numeral == "10" || !match[1].empty())) {
+      int exponent = 0;
+      for_each_character(match[3],
+                         [&](UChar32 digit) { exponent = 10 * exponent + static_cast<int>(u_getNumericValue(digit)); });
+      scale = std::pow(10.0L, match[2].empty() ? exponent : -exponent);
+      if (match[1].empty()) numeral = "1";
+      at_ += match[0].size();
+    } else if (Match<2> part; ahead<2>(fraction, part) && std::ranges::all_of(numeral, is_digit)) {
+      numeral += !part[1].empty() ? ".25" : !part[2].empty() ? ".5" : ".75";
+      at_ += part[0].size();
+    }
   }
 
   void read_number() {
-    static const RE2& numeral = compile(R"((\d{1,3}(?: \d{3}\b){1,5}(?:[.,]\d+)?|\d*(?:[.,]\d+)*)([eE][+-]?\d\d?\b)?)");
+    static const RE2& numeral =
+        compile(R"((\d{1,3}(?:[ '’٬]\d{3}\b){1,5}(?:[.,٫]\d+)?|\d*(?:[.,٫]\d+)*)([eE][+-]?\d\d?\b)?)");
     static const RE2& suffix =
         compile(R"((?i)(?:(st|nd|rd|th)|(k|mm?|b|t)| ?([mbt]n|hundred|thousand|(?:m|b|tr)illion)|)"
                 R"((?-i: ([KMB])))\b)");
-    static const RE2& sign = compile(R"((?:^|[ (\[=:*])(-\p{Sc}?|\p{Sc}-)$|(\p{Sc})$)");
+    static const RE2& sign = compile(R"((?:^|[ (\[=:*])(-\p{Sc}?|\p{Sc}-)$|(\p{Sc})$|(?:^| )(%)$)");
     const std::size_t start = at_;
     Match<2> digits;
     find<2>(numeral, line_.substr(at_), 0, digits, RE2::ANCHOR_START);
     at_ += digits[0].size();
+    std::string written(digits[1]);
+    Number scale = digits[2].empty() ? 1 : to_number("1" + std::string(digits[2]));
+    if (!is_ascii(line_.substr(at_, 8))) read_power_or_fraction(written, scale);
     Match<4> unit;
-    if (ahead<4>(suffix, unit)) at_ += unit[0].size();
+    if (const std::optional<Number> named = read_word(locale_.scales)) {
+      scale *= *named;
+    } else if (ahead<4>(suffix, unit)) {
+      scale *= scale_named(unit[2]) * scale_named(unit[3]) * scale_named(unit[4]);
+      at_ += unit[0].size();
+    }
     figure_.is_ordinal = !unit[1].empty();
     read_percent_sign();
-    Match<2> lead;
-    find<2>(sign, behind(start), 0, lead);
-    shown_from_ = start - lead[1].size() - lead[2].size();
-
-    Number scale = scale_named(unit[2]) * scale_named(unit[3]) * scale_named(unit[4]);
-    if (!digits[2].empty()) scale *= to_number("1" + std::string(digits[2]));
-    add_readings(digits[1], scale, start);
+    Match<3> lead;
+    find<3>(sign, behind(start), 0, lead);
+    figure_.is_percentage |= !lead[3].empty();
+    shown_from_ = start - lead[1].size() - lead[2].size() - lead[3].size();
+    add_readings(written, scale, start);
     // 5m may be metres, and 12B a seat.
     if (!unit[2].empty() && lead[2].empty()) {
       figure_.label = lower(line_.substr(start, at_ - start));
-      if (unit[2] == "m" || unit[2] == "mm" || unit[2] == "t") add_readings(digits[1], 1, start);
+      if (unit[2] == "m" || unit[2] == "mm" || unit[2] == "t") add_readings(written, 1, start);
     }
     for (Quantity& quantity : figure_.quantities) quantity.value *= lead[1].empty() ? 1 : -1;
   }
 
-  // The point is the decimal mark wherever it can be: 1,200 and 1.200 are read as in English, 12,5 as 12.5.
-  void add_readings(std::string_view numeral, Number scale, std::size_t start) {
-    static const RE2& with_point = compile(R"(^(?:\d*|\d{1,3}(?:(?:,\d\d\d?)*,\d{3}|(?: \d{3})+))(?:\.\d+)?$)");
-    static const RE2& with_comma = compile(R"(^(?:\d+|\d{1,3}(?:[. ]\d{3})+)(?:,\d+)?$)");
+  void add_readings(std::string_view written, Number scale, std::size_t start) {
     static const RE2& list_item = compile(R"(\d+(?:\.\d+)?)");
-    const bool uses_point = contains(numeral, with_point);
-    if (uses_point || contains(numeral, with_comma)) {
-      const std::size_t mark = numeral.find(uses_point ? '.' : ',');
-      std::string digits;
-      std::copy_if(numeral.begin(), numeral.end(), std::back_inserter(digits), is_digit);
-      const std::size_t decimals = mark == std::string_view::npos ? 0 : numeral.size() - mark - 1;
-      const bool is_grouped = digits.size() + (decimals > 0 ? 1 : 0) < numeral.size();
-      const Number step = scale / std::pow(10.0L, static_cast<Number>(decimals));
-      figure_.quantities.push_back(rounded(to_number(digits) * step, step, start, is_grouped));
+    const std::optional<Numeral> numeral = locale_.read(written);
+    if (numeral) {
+      const Number step = scale / std::pow(10.0L, static_cast<Number>(numeral->decimals));
+      figure_.quantities.push_back(rounded(numeral->digits * step, step, start, numeral->is_grouped));
     }
-    if (!uses_point || numeral.find(' ') != std::string_view::npos) {
-      for_each_match<0>(list_item, numeral,
+    if (!numeral || numeral->is_foreign || written.find(' ') != std::string_view::npos) {
+      for_each_match<0>(list_item, written,
                         [&](const Match<0>& item) { figure_.parts.push_back(exactly(to_number(item[0]))); });
     }
   }
 
   std::string_view line_;
+  const Locale& locale_;
   std::size_t at_ = 0;
   std::size_t shown_from_ = 0;
   Figure figure_;
@@ -325,18 +306,8 @@ class Reader {
 
 }  // namespace
 
-int month_named(std::string_view word) {
-  if (word.size() < 3 || word.size() > 9) return 0;
-  const std::string name = lower(word);
-  for (std::size_t index = 0; index < months.size(); ++index) {
-    if (name == months[index] || ((name.size() == 3 || name == "sept") && months[index].starts_with(name))) {
-      return static_cast<int>(index) + 1;
-    }
-  }
-  return 0;
-}
-
-void read_figures(std::string_view utf8, const std::function<void(const Figure&)>& visit) {
+std::string plain_text(std::string_view utf8) {
+  std::string plain;
   int list_item = 1;
   for (std::size_t start = 0; start < utf8.size();) {
     const std::size_t end = std::min(utf8.find('\n', start), utf8.size());
@@ -348,7 +319,17 @@ void read_figures(std::string_view utf8, const std::function<void(const Figure&)
       line.remove_prefix(marker.size() + 2);
       ++list_item;
     }
-    for (Reader reader(line); const std::optional<Figure> figure = reader.next();) visit(*figure);
+    plain.append(start == 0 ? "" : "\n").append(line);
+    start = end + 1;
+  }
+  return plain;
+}
+
+void read_figures(std::string_view plain, const Locale& locale, const std::function<void(const Figure&)>& visit) {
+  for (std::size_t start = 0; start < plain.size();) {
+    const std::size_t end = std::min(plain.find('\n', start), plain.size());
+    Reader reader(plain.substr(start, end - start), locale);
+    while (const std::optional<Figure> figure = reader.next()) visit(*figure);
     start = end + 1;
   }
 }

@@ -4,19 +4,18 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
-namespace copilot_guard::text {
+#include "text/locale.hpp"
 
-// Holds every bigint exactly where long double is wider than double.
-using Number = long double;
+namespace copilot_guard::text {
 
 struct Quantity {
   Number value = 0;
   // The magnitudes that could have been rounded to it.
   Number low = 0;
   Number high = 0;
+  Number step = 1;  // the worth of the last digit shown
 };
 
 // A part that was not given is 0.
@@ -24,14 +23,12 @@ struct Date {
   int year = 0;
   int month = 0;
   int day = 0;
-  bool operator<(const Date& other) const {
-    return std::tie(year, month, day) < std::tie(other.year, other.month, other.day);
-  }
+  int number() const { return year * 10'000 + month * 100 + day; }
 };
 
 // One figure, with each way to read it.
 struct Figure {
-  std::string text;
+  std::string_view text;             // a part of the text that was read
   std::vector<Quantity> quantities;  // as one number
   std::vector<Quantity> parts;       // as several: "10,20" may be a list
   std::vector<Date> dates;           // 03/04/2024 is two
@@ -40,9 +37,10 @@ struct Figure {
   bool is_ordinal = false;
 };
 
-void read_figures(std::string_view utf8, const std::function<void(const Figure&)>& visit);
+// Sanitized line by line, with ASCII digits and without the numbering of lists.
+std::string plain_text(std::string_view utf8);
 
-// 1 to 12 for an English month's name or its abbreviation, and otherwise 0.
-int month_named(std::string_view word);
+// Takes a plain text.
+void read_figures(std::string_view plain, const Locale& locale, const std::function<void(const Figure&)>& visit);
 
 }  // namespace copilot_guard::text

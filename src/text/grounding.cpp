@@ -1,250 +1,242 @@
+// In a large result some number matches almost any figure. So a match counts only if it is in the rows that the
+// sentence is about, or if few of the figures around it would have matched as well.
 #include "text/grounding.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
-#include <numeric>
-#include <set>
-#include <stdexcept>
+#include <optional>
 
-#include "text/figures.hpp"
-#include "text/unicode.hpp"
+#include "text/candidates.hpp"
+#include "text/claims.hpp"
 
 namespace copilot_guard::text {
 namespace {
 
-using Json = nlohmann::json;
+using Kind = Cell::Kind;
 
-constexpr int max_depth = 64;
-// Every pair of a lone row's numbers gives a share, and many would cover every percentage.
-constexpr std::size_t max_numbers_compared = 6;
+// The part of a figure's neighbours that may match too, in percent. Rows other than the one named get only
+// the few neighbours that are always allowed.
+constexpr std::size_t chance_allowed = 9;
+constexpr std::size_t chance_allowed_elsewhere = 0;
+// A figure that more values of one column round to, such as $4k, singles none out.
+constexpr std::ptrdiff_t max_values_rounded = 3;
+// Naming rows may cost this many passes over the result, which keeps the time linear.
+constexpr std::size_t max_passes = 32;
+constexpr std::size_t min_pass = 10'000;  // cells
 
-class Numbers {
- public:
-  void add(Number number) {
-    if (std::isfinite(number)) numbers_.push_back(number);
-  }
-
-  void sort() { std::sort(numbers_.begin(), numbers_.end()); }
-
-  // A figure with no sign may be a loss or a fall, so it covers both signs.
-  bool cover(const Quantity& quantity, Number scale = 1) const {
-    if (!std::isfinite(quantity.high)) return false;
-    // JSON decimals arrive as doubles, so a tie such as 2.675 may lie just outside.
-    const Number noise = std::min(quantity.high * 1e-15L, 0.01L);
-    const Number low = (quantity.low - noise) * scale;
-    const Number high = (quantity.high + noise) * scale;
-    return any_between(-high, -low) || (quantity.value >= 0 && any_between(low, high));
-  }
-
- private:
-  bool any_between(Number low, Number high) const {
-    const auto first = std::lower_bound(numbers_.begin(), numbers_.end(), low);
-    return first != numbers_.end() && *first <= high;
-  }
-
-  std::vector<Number> numbers_;
-};
-
-// The values found at one path of the result, with the rows' positions left out of the path.
-struct Column {
-  std::vector<Number> numbers;
-  std::map<std::string, std::size_t> categories;
-  std::size_t filled = 0;
-  std::size_t nulls = 0;
-  std::map<std::string, Column> fields;
-};
-
-class Evidence {
- public:
-  Evidence(const Json& result, std::string_view context, const std::function<void()>& check_interrupts)
-      : check_interrupts_(check_interrupts) {
-    Column root;
-    collect(result, root, 0, false);
-    if (result.is_null()) counts_.add(0);
-    if (result.is_object() && root.fields.count("rows") == 0) counts_.add(1);
-    summarize(root);
-    result_has_dates_ = !dates_.empty();
-    read_figures(context, [&](const Figure& figure) { add(figure); });
-    add_month_names(context);
-    for (Numbers* numbers : {&values_, &counts_, &shares_, &years_}) numbers->sort();
-  }
-
-  bool supports(const Figure& figure) const {
-    check_interrupts_();
-    const auto has_quantity = [&](const Quantity& quantity) { return supports(quantity, figure); };
-    const auto has_date = [&](const Date& date) { return supports(date); };
-    return labels_.count(figure.label) != 0 || std::any_of(figure.dates.begin(), figure.dates.end(), has_date) ||
-           std::any_of(figure.quantities.begin(), figure.quantities.end(), has_quantity) ||
-           (!figure.parts.empty() && std::all_of(figure.parts.begin(), figure.parts.end(), has_quantity));
-  }
-
- private:
-  bool supports(const Quantity& quantity, const Figure& figure) const {
-    if (values_.cover(quantity)) return true;
-    if (figure.is_percentage) return shares_.cover(quantity, 0.01L);
-    if (figure.is_ordinal && quantity.value >= 1 && quantity.value <= longest_list_) return true;
-    const bool is_fraction = quantity.value > 0 && quantity.value < 1;
-    return counts_.cover(quantity) || years_.cover(quantity) || (is_fraction && shares_.cover(quantity));
-  }
-
-  // A result with no dates may hold the year, month and day in columns of their own.
-  bool supports(const Date& date) const {
-    const auto has = [](const Numbers& numbers, Number part) { return numbers.cover({part, part, part}); };
-    if (dates_.count(date) != 0) return true;
-    return !result_has_dates_ && (date.year == 0 || has(values_, date.year) || has(years_, date.year)) &&
-           (months_.count(date.month) != 0 || has(values_, date.month)) && (date.day == 0 || has(values_, date.day));
-  }
-
-  // An array in an array is a row, whose positions are its columns.
-  void collect(const Json& value, Column& column, int depth, bool in_array) {
-    check_interrupts_();
-    if (depth > max_depth) {
-      throw std::invalid_argument("the result is nested more than " + std::to_string(max_depth) + " levels deep");
-    }
-    if (value.is_object() || (value.is_array() && in_array)) {
-      for (const auto& field : value.items()) {
-        const auto [entry, is_new] = column.fields.try_emplace(field.key());
-        if (is_new && value.is_object()) read_figures(field.key(), [&](const Figure& figure) { add(figure); });
-        collect(field.value(), entry->second, depth + 1, false);
-      }
-    } else if (value.is_array()) {
-      // The names in {"columns": [...], "rows": [...]} are counted too, which is harmless.
-      counts_.add(value.size());
-      longest_list_ = std::max(longest_list_, value.size());
-      for (const Json& item : value) collect(item, column, depth + 1, true);
-    } else if (value.is_null()) {
-      ++column.nulls;
-    } else {
-      ++column.filled;
-      collect_scalar(value, column);
-    }
-  }
-
-  void collect_scalar(const Json& value, Column& column) {
-    if (value.is_number()) return column.numbers.push_back(value.get<Number>());
-    if (value.is_boolean()) return static_cast<void>(++column.categories[value.dump()]);
-    const auto& text = value.get_ref<const std::string&>();
-    bool is_number = false;
-    read_figures(text, [&](const Figure& figure) {
+// What the question, the SQL and the columns' names state.
+struct Stated {
+  void add(std::string_view plain, const Locale& locale, const std::function<void()>& check_interrupts) {
+    const auto visit = [&](const Figure& figure) {
+      check_interrupts();
       add(figure);
-      // Drivers hand numeric and money over as strings.
-      is_number = figure.text == trim(text) && figure.label.empty() && figure.quantities.size() == 1;
-      if (is_number) column.numbers.push_back(figure.quantities[0].value);
-    });
-    if (const int month = month_named(trim(text)); month != 0) months_.insert(month);
-    if (!is_number) ++column.categories[text];
-  }
-
-  void summarize(const Column& column) {
-    check_interrupts_();
-    if (!column.numbers.empty()) summarize_numbers(column.numbers);
-    if (column.nulls > 0 && column.filled > 0) {
-      add_count(column.nulls, column.filled + column.nulls);
-      add_count(column.filled, column.filled + column.nulls);
-    }
-    // Where nothing repeats, each count would be 1.
-    if (!column.categories.empty() && column.categories.size() + column.numbers.size() < column.filled) {
-      counts_.add(column.categories.size());
-      for (const auto& [category, count] : column.categories) add_count(count, column.filled + column.nulls);
-    }
-    std::vector<Number> lone_row;
-    for (const auto& [name, field] : column.fields) {
-      if (field.numbers.size() == 1) lone_row.push_back(field.numbers[0]);
-      summarize(field);
-    }
-    if (lone_row.size() > 1 && lone_row.size() <= max_numbers_compared) compare(lone_row);
-  }
-
-  void summarize_numbers(const std::vector<Number>& numbers) {
-    const Number sum = std::accumulate(numbers.begin(), numbers.end(), Number{0});
-    values_.add(sum);
-    values_.add(sum / numbers.size());
-    if (std::fabs(sum) < numbers.size()) shares_.add(sum / numbers.size());
-    if (numbers.size() > 1) counts_.add(std::set(numbers.begin(), numbers.end()).size());
-    for (const Number number : numbers) {
-      add_value(number);
-      if (numbers.size() > 1 && sum != 0) shares_.add(number / sum);
-    }
-  }
-
-  // {"paid": 3, "total": 5} and {"paid": 3, "open": 2} both give 60%.
-  void compare(const std::vector<Number>& row) {
-    const Number sum = std::accumulate(row.begin(), row.end(), Number{0});
-    for (const Number part : row) {
-      if (part <= 0 || sum <= 0) continue;
-      shares_.add(part / sum);
-      for (const Number whole : row) {
-        if (part < whole) shares_.add(part / whole);
-      }
-    }
-  }
-
-  void add_count(std::size_t count, std::size_t total) {
-    counts_.add(count);
-    shares_.add(static_cast<Number>(count) / total);
-  }
-
-  // A fraction may be a rate that the summary gives as a percentage.
-  void add_value(Number number) {
-    values_.add(number);
-    if (std::fabs(number) <= 1 || number != std::trunc(number)) shares_.add(number);
+    };
+    // The question follows the locale, and SQL does not.
+    read_figures(plain, Locale::unknown(), visit);
+    if (&locale != &Locale::unknown()) read_figures(plain, locale, visit);
+    for (const Word& word : words_of(plain))
+      months.insert(static_cast<int>(locale.months.at_start_of(word.written).value));
   }
 
   void add(const Figure& figure) {
-    check_interrupts_();
-    if (!figure.label.empty()) {
-      labels_.insert(figure.label);
-      if (const std::size_t seconds = figure.label.rfind(':'); seconds != figure.label.find(':')) {
-        labels_.insert(figure.label.substr(0, seconds));
-      }
-    }
-    // The 1 of the alias t1 is no evidence, but the 2024 of FY2024 is.
-    const bool is_alias = figure.label.size() == 2 && figure.label[0] >= 'a' && figure.label[0] != 'q';
+    add_labels(figure, labels);
     for (const auto* reading : {&figure.quantities, &figure.parts}) {
       for (const Quantity& quantity : *reading) {
-        if (!is_alias) add_value(quantity.value);
+        if (!is_alias(figure)) numbers.add(quantity.value);
+        if (figure.is_percentage) percentages.add(quantity.value);
+        if (quantity.value != std::trunc(quantity.value)) percentages.add(100 * quantity.value);
       }
     }
     for (const Date& date : figure.dates) {
-      dates_.insert({date, {date.year, date.month, 0}, {0, date.month, date.day}});
-      labels_.insert("q" + std::to_string((date.month + 2) / 3));
-      if (date.year != 0) years_.add(date.year);
+      dates.insert({date.number(), Date{date.year, date.month, 0}.number(), Date{0, date.month, date.day}.number()});
+      if (date.year != 0) numbers.add(date.year);
     }
   }
 
-  void add_month_names(std::string_view text) {
-    for (std::size_t start = 0; start < text.size();) {
-      const std::size_t end = std::min(text.find_first_of(" \n,.?!'\"", start), text.size());
-      if (const int month = month_named(text.substr(start, end - start)); month != 0) months_.insert(month);
-      start = end + 1;
+  Numbers numbers;
+  Numbers percentages;
+  std::set<int> dates;
+  std::set<int> months;
+  std::set<std::string> labels;
+};
+
+bool is_vague(const Quantity& quantity, const Numbers& numbers) {
+  const std::vector<Number>& all = numbers.magnitudes();
+  return std::ranges::upper_bound(all, quantity.high) - std::ranges::lower_bound(all, quantity.low) >
+         max_values_rounded;
+}
+
+class Evidence {
+ public:
+  Evidence(const ResultCells& result, std::string_view context, const Locale& locale,
+           const std::function<void()>& check_interrupts)
+      : result_(result),
+        whole_(result, result.cells),
+        cells_left_(max_passes * std::max(result.cells.size(), min_pass)) {
+    stated_.add(context, locale, check_interrupts);
+    for (const std::string& key : result.keys) stated_.add(plain_text(key), locale, check_interrupts);
+    for (const std::size_t count : result.row_counts) stated_.numbers.add(count);
+    stated_.numbers.sort();
+    stated_.percentages.sort();
+    for (const Cell& cell : result.cells) {
+      if (cell.kind == Kind::date) days_of_year_.insert(static_cast<int>(cell.value) % 10'000);
+      if (cell.kind != Kind::number || result.columns[cell.column].largest > 31) continue;
+      if (cell.value == std::trunc(cell.value)) days_.insert(static_cast<int>(cell.value));
+      if (result.columns[cell.column].largest <= 12) stated_.months.insert(static_cast<int>(cell.value));
     }
   }
 
-  const std::function<void()>& check_interrupts_;
-  Numbers values_;  // with sums and means
-  Numbers counts_;
-  Numbers shares_;  // as fractions of 1
-  Numbers years_;
-  std::set<Date> dates_;
-  std::set<int> months_;
-  std::set<std::string> labels_;
-  std::size_t longest_list_ = 0;
-  bool result_has_dates_ = false;
+  bool supports(const Claim& claim) {
+    const Figure& figure = claim.figure;
+    const auto has_quantity = [&](const Quantity& quantity) { return supports(quantity, claim); };
+    const auto has_date = [&](const Date& date) { return supports(date, claim); };
+    return result_.labels.contains(figure.label) || stated_.labels.contains(figure.label) ||
+           std::ranges::any_of(figure.dates, has_date) || std::ranges::any_of(figure.quantities, has_quantity) ||
+           (!figure.parts.empty() && std::ranges::all_of(figure.parts, has_quantity));
+  }
+
+ private:
+  bool supports(const Quantity& quantity, const Claim& claim) {
+    const bool is_percentage = claim.figure.is_percentage;
+    if (!std::isfinite(quantity.high) || !(quantity.step > 0)) return stated_.numbers.hold(quantity.value);
+    if ((is_percentage ? stated_.percentages : stated_.numbers).cover(quantity)) return true;
+    if (claim.figure.is_ordinal && quantity.value >= 1 && quantity.value <= result_.longest_list) return true;
+    // "About 400" is first taken at its word, which fewer numbers match by chance.
+    const Number magnitude = std::fabs(quantity.value);
+    const Quantity strict{quantity.value, magnitude - quantity.step / 2, magnitude + quantity.step / 2, quantity.step};
+    const bool is_hedged = quantity.high - quantity.low > 1.5 * quantity.step;
+    if (is_hedged && traces(strict, is_percentage, claim)) return true;
+    if (traces(quantity, is_percentage, claim)) return true;
+    const Quantity in_points{100 * quantity.value, 100 * quantity.low, 100 * quantity.high, 100 * quantity.step};
+    return !is_percentage && quantity.value > 0 && quantity.value < 1 && traces(in_points, true, claim);
+  }
+
+  // Tries the rows that are named, then those hinted at, then all. What chance allows is spent in that order.
+  bool traces(const Quantity& quantity, bool is_percentage, const Claim& claim) {
+    Search search{quantity, is_percentage, claim, Neighbourhood(quantity, is_percentage)};
+    for (const Subject& subject : claim.named) {
+      if (const Candidates* rows = candidates_of(subject); rows && search.finds(*rows, Rows::meant)) return true;
+    }
+    for (const Subject& subject : claim.hinted) {
+      if (const Candidates* rows = candidates_of(subject); rows && search.finds(*rows, Rows::hinted)) return true;
+    }
+    const bool is_all_meant = claim.named.empty() || result_.longest_list <= 1;
+    if (search.finds(whole_, is_all_meant ? Rows::meant : Rows::others)) return true;
+    // "discount > 10" in the SQL.
+    return claim.figure.is_percentage && stated_.numbers.hold(quantity.value) &&
+           !result_.row_counts.contains(static_cast<std::size_t>(std::min<Number>(quantity.high, 1e18))) &&
+           search.around.admit(stated_.numbers, chance_allowed);
+  }
+
+  enum class Rows : std::uint8_t { meant, hinted, others };
+
+  struct Search {
+    bool finds(const Candidates& candidates, Rows rows) {
+      // The columns that the sentence names come first.
+      for (const bool is_named : {true, false}) {
+        for (const Pool& pool : candidates.pools) {
+          if (applies(pool) && claim.names(pool.column) == is_named && finds(pool, rows, is_named)) return true;
+        }
+      }
+      return false;
+    }
+
+    bool applies(const Pool& pool) const {
+      if (pool.source == Source::identifier && claim.is_count && quantity.value < 1900) return false;
+      if (pool.source == Source::value_as_percentage && !claim.figure.is_percentage) return false;
+      return gives_percentages(pool.source) == is_percentage;
+    }
+
+    bool finds(const Pool& pool, Rows rows, bool is_named) {
+      const bool covers = pool.numbers.cover(quantity);
+      const bool is_lone = pool.source == Source::lone_value || pool.source == Source::lone_rate;
+      const bool is_aggregate = pool.source == Source::aggregate || pool.source == Source::aggregate_share;
+      const bool is_exact = covers && quantity.step <= 1 && pool.numbers.hold(quantity.value);
+      const bool is_cell = pool.source >= Source::identifier && pool.source <= Source::mention;
+      const bool may_be_aggregate = (claim.is_count || claim.is_total) && (!is_named || pool.source == Source::mention);
+      if (covers && is_lone && rows != Rows::hinted) return true;
+      if (is_exact && rows == Rows::meant && pool.source == Source::aggregate) return true;
+      if (is_exact && rows == Rows::meant && is_cell && !may_be_aggregate) return true;
+      const bool is_other_row = rows == Rows::others && claim.is_about_named && !is_aggregate;
+      return around.admit(pool.numbers, is_other_row ? chance_allowed_elsewhere : chance_allowed) && covers &&
+             (is_percentage || is_aggregate || !is_vague(quantity, pool.numbers));
+    }
+
+    const Quantity& quantity;
+    bool is_percentage;
+    const Claim& claim;
+    Neighbourhood around;
+  };
+
+  bool supports(const Date& date, const Claim& claim) {
+    if (stated_.dates.contains(date.number())) return true;
+    if (whole_.dates.magnitudes().empty()) return has_parts_of(date);
+    if (date.year == 0) return days_of_year_.contains(date.number());
+    const Number number = date.number();
+    if (date.day == 0) return whole_.dates.cover({number, number, number + 31});
+    if (!whole_.dates.hold(number)) return false;
+    const auto has_it = [&](const Subject& subject) {
+      const Candidates* rows = candidates_of(subject);
+      return rows != nullptr && rows->dates.hold(number);
+    };
+    // The hundred numbers around a date are about a month.
+    return !claim.is_about_named || std::ranges::any_of(claim.named, has_it) ||
+           std::ranges::any_of(claim.hinted, has_it) || number == whole_.dates.magnitudes().front() ||
+           number == whole_.dates.magnitudes().back() ||
+           Neighbourhood({number, number, number}, false).admit(whole_.dates, chance_allowed_elsewhere);
+  }
+
+  // A result with no dates may hold the year, month and day in columns of their own.
+  bool has_parts_of(const Date& date) const {
+    const auto is_stated = [&](int part) { return stated_.numbers.hold(part); };
+    return (date.year == 0 || is_stated(date.year) || result_.has(Kind::number, date.year) ||
+            result_.has(Kind::mention, date.year)) &&
+           (stated_.months.contains(date.month) || is_stated(date.month) || result_.has(Kind::month, date.month)) &&
+           (date.day == 0 || is_stated(date.day) || days_.contains(date.day));
+  }
+
+  // Null once the passes are used up.
+  const Candidates* candidates_of(const Subject& subject) {
+    const auto [entry, is_new] = by_subject_.try_emplace(subject);
+    if (is_new && cells_left_ > 0) {
+      std::set<std::uint32_t> rows;
+      for (const std::uint32_t index : result_.between(subject.kind, subject.low, subject.high)) {
+        const Cell& cell = result_.cells[index];
+        if (cell.column == subject.column.value_or(cell.column)) rows.insert(cell.row);
+      }
+      std::vector<Cell> cells;
+      for (const std::uint32_t row : rows) std::ranges::copy(result_.in_row(row), std::back_inserter(cells));
+      cells_left_ -= std::min(cells_left_, cells.size());
+      entry->second.emplace(result_, cells);
+    }
+    return entry->second ? &*entry->second : nullptr;
+  }
+
+  const ResultCells& result_;
+  const Candidates whole_;
+  Stated stated_;
+  std::set<int> days_of_year_;  // as Date::number without the year
+  std::set<int> days_;          // the numbers that could be a day of the month
+  std::map<Subject, std::optional<Candidates>> by_subject_;
+  std::size_t cells_left_;
 };
 
 }  // namespace
 
 std::vector<std::string> ungrounded_numbers(std::string_view summary, std::string_view result_json,
-                                            std::string_view context, const std::function<void()>& check_interrupts) {
-  const Json result = Json::parse(result_json, nullptr, false);
-  if (result.is_discarded()) throw std::invalid_argument("the result is not JSON, or holds a number beyond 1e308");
-  const Evidence evidence(result, context, check_interrupts);
+                                            std::string_view context, const Locale& locale,
+                                            const std::function<void()>& check_interrupts) {
+  const ResultCells result(result_json, locale, check_interrupts);
+  const std::string plain_summary = plain_text(summary);
+  const std::string plain_context = plain_text(context);
+  Evidence evidence(result, plain_context, locale, check_interrupts);
   std::vector<std::string> ungrounded;
-  std::set<std::string> listed;
-  read_figures(summary, [&](const Figure& figure) {
-    if (!evidence.supports(figure) && listed.insert(figure.text).second) ungrounded.push_back(figure.text);
+  std::set<std::string_view> listed;
+  read_claims(plain_summary, plain_context, result, locale, check_interrupts, [&](const Claim& claim) {
+    check_interrupts();
+    const std::string_view text = claim.figure.text;
+    if (!listed.contains(text) && !evidence.supports(claim)) ungrounded.emplace_back(*listed.insert(text).first);
   });
   return ungrounded;
 }

@@ -74,6 +74,91 @@ TEST(Grounding, ListsEachFigureOnceAndSkipsListNumbering) {
             (Figures{"$9", "8", "5%"}));
 }
 
+TEST(Grounding, ReadsPowersAndFractions) {
+  expect_figures("[1200000, 2.5]", {"1.2 × 10⁶", "10⁶", "2½"}, {"10⁷", "1.3×10⁶", "2¼"});
+}
+
+Figures in_locale(const char* locale, std::string_view summary, std::string_view result,
+                  std::string_view context = "") {
+  return ungrounded_numbers(summary, result, context, Locale(locale));
+}
+
+TEST(Grounding, ReadsNumbersAsTheLocaleWritesThem) {
+  const std::vector<std::pair<const char*, const char*>> summaries{
+      {"de", "1.234,56 €"},    {"de_DE.UTF-8", "1.235"}, {"de", "1234.56"},     {"de-CH", "1’234.56"},
+      {"fr", "1\u202f234,56"}, {"fr-FR", "1 234,56"},    {"en-US", "1,234.56"}, {"ar-EG", "١٬٢٣٤٫٥٦"},
+      {"fa", "۱٬۲۳۴٫۵۶"},      {"hi", "१,२३४.५६"},       {"de", "1,2 Tausend"}, {"pt_BR", "1,2 mil"},
+      {"ru", "1,2 тыс."},      {"ja", "0.12万円"}};
+  for (const auto& [locale, summary] : summaries) {
+    EXPECT_EQ(in_locale(locale, summary, R"(["1234.56"])"), Figures{}) << summary;
+    EXPECT_EQ(in_locale(locale, summary, "[1334.56]").size(), 1) << summary;
+  }
+  EXPECT_EQ(in_locale("de", "1.234 und 1,234", "[1.234]"), Figures{"1.234"});
+  EXPECT_EQ(in_locale("en", "1.234 and 1,234", "[1.234]"), Figures{"1,234"});
+  EXPECT_EQ(in_locale("de", "2,5 Mio. oder 2,5 Mrd., 0.125", "[2500000, 0.125]"), Figures{"2,5 Mrd"});
+  EXPECT_EQ(in_locale("de", "62 Prozent, nicht 63 Prozent", "[0.62]"), Figures{"63 Prozent"});
+  EXPECT_EQ(in_locale("tr", "%62 ve %63", "[0.62]"), Figures{"%63"});
+  EXPECT_EQ(in_locale("de", "1.500 und 2,125", "[]", "Über 1.500? WHERE x > 2.125"), Figures{});
+  for (const char* unknown : {"xx", "C", "12", "german please"}) EXPECT_THROW(Locale{unknown}, std::domain_error);
+}
+
+TEST(Grounding, ReadsDatesAsTheLocaleWritesThem) {
+  const std::vector<std::pair<const char*, const char*>> dates{
+      {"de", "4. März 2024"}, {"fr", "le 4 mars 2024"}, {"es", "4 de marzo de 2024"}, {"ru", "4 марта 2024"},
+      {"ja", "2024年3月4日"}, {"en-GB", "04/03/2024"},  {"en-US", "03/04/2024"}};
+  for (const auto& [locale, date] : dates) {
+    EXPECT_EQ(in_locale(locale, date, R"(["2024-03-04"])"), Figures{}) << date;
+    EXPECT_EQ(in_locale(locale, date, R"(["2024-04-03"])").size(), 1) << date;
+  }
+}
+
+// Shop n has the id n, is in the region n % 4, has sold 1000 + 7n + 0.25 and taken n % 50 + 1 orders.
+std::string shops(int count) {
+  const std::array regions{"North", "East", "South", "West"};
+  std::string rows;
+  for (int number = 1; number <= count; ++number) {
+    rows += std::string(rows.empty() ? "[" : ",") + R"({"id": )" + std::to_string(number) + R"(, "shop": "Shop )" +
+            std::to_string(number) + R"(", "region": ")" + regions[number % 4] + R"(", "sold": )" +
+            std::to_string(1000 + 7 * number) + R"(.25, "orders": )" + std::to_string(number % 50 + 1) + "}";
+  }
+  return rows + "]";
+}
+
+TEST(Grounding, AcceptsFewInventedPercentagesAtAnySize) {
+  for (const int size : {1, 10, 30, 200}) {
+    for (const std::string start : {"Sales rose by ", "Shop 1 rose by "}) {
+      std::string summary;
+      for (int percent = 1; percent < 100; ++percent) summary += start + std::to_string(percent) + "%.\n";
+      EXPECT_GE(ungrounded_numbers(summary, shops(size), "").size(), 90) << size << start;
+    }
+  }
+}
+
+TEST(Grounding, TracesTheFiguresOfALargeResultToTheRowsNamed) {
+  const std::string rows = shops(200);
+  for (const char* summary :
+       {"Shop 20 sold $1.1k in 21 orders, 0.33% of all.", "Shop 20 did well. It sold $1.1k.", "Number 20 sold $1.1k.",
+        "The North has 50 shops, or 25%, which sold 85,712.50.", "There are 200 shops, which sold 340,750 in total.",
+        "One sold 1,140.25.", "The best sold $2.4k.", "Shop 3 and Shop 4 took 4 and 5 orders."}) {
+    EXPECT_EQ(ungrounded_numbers(summary, rows, ""), Figures{}) << summary;
+  }
+  EXPECT_EQ(ungrounded_numbers("It sold $1.1k.", rows, "What did shop 20 sell?"), Figures{});
+}
+
+TEST(Grounding, RefusesWhatALargeResultMatchesByChance) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"Shop 20 took 22 orders.", "22"},     {"Shop 20 sold $1.5k.", "$1.5k"},        {"One sold $1.5k.", "$1.5k"},
+      {"There are 137 shops.", "137"},       {"We lost 37 customers.", "37"},         {"The North has 47 shops.", "47"},
+      {"Shop 20 has 0.45% of it.", "0.45%"}, {"The average is about 1,300.", "1,300"}};
+  for (const auto& [summary, figure] : cases) EXPECT_EQ(ungrounded_numbers(summary, shops(200), ""), Figures{figure});
+}
+
+TEST(Grounding, KeepsTheFiguresOfRowsThatASummaryCallsOtherwise) {
+  const char* rows = R"([["Germany", 5], ["France", 4], ["USA", 3], ["UK", 2]])";
+  EXPECT_EQ(ungrounded_numbers("Germany (5 orders), France (4), the United States (3) and Britain (2).", rows, ""),
+            Figures{});
+}
+
 TEST(Grounding, SurvivesExtremeInput) {
   EXPECT_EQ(ungrounded_numbers(std::string(10'000, '9'), "[1e308, 1e308]", std::string(10'000, '8')).size(), 1);
   EXPECT_THROW(ungrounded_numbers("1", std::string(100'000, '[') + std::string(100'000, ']'), ""),
