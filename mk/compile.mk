@@ -6,7 +6,7 @@ BUILD ?= build
 CLI_OPTIMIZE := $(or $(OPTIMIZE),-O1)
 COLD_SOURCES := $(if $(OPTIMIZE),,src/api/check_query.cpp src/api/text.cpp src/events/event.cpp \
     src/analysis/reading.cpp src/api/events_rows.cpp src/policy/difference.cpp \
-    src/events/store/files.cpp src/events/store/drain.cpp src/policy/policy.cpp src/text/grounding.cpp)
+    src/events/store/files.cpp src/events/store/drain.cpp src/policy/policy.cpp src/text/samples.cpp)
 OPTIMIZE ?= -O2 -g1
 # UNITY=no compiles each file alone, which is quicker after an edit to one.
 UNITY ?= yes

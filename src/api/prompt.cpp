@@ -10,6 +10,7 @@
 #include "session/decide.hpp"
 #include "session/guard.hpp"
 #include "text/canary.hpp"
+#include "text/schema_budget.hpp"
 
 namespace copilot_guard::api {
 namespace {
@@ -28,6 +29,18 @@ void check_category(const std::string& category) {
     if (guard) return session::decide(*guard, violation);
     session::refuse_unguarded(violation);
   }
+}
+
+Datum schema_prompt_within(FunctionCallInfo fcinfo, std::size_t max_length) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  std::optional<std::vector<Oid>> chosen;
+  if (!PG_ARGISNULL(1)) {
+    chosen.emplace();
+    for (const Datum relation : array_argument(fcinfo, 1, "relations", max_prompt_relations)) {
+      chosen->push_back(DatumGetObjectId(relation));
+    }
+  }
+  return text_result(schema_prompt(PG_GETARG_OID(0), chosen, max_length));
 }
 
 }  // namespace
@@ -66,15 +79,17 @@ COPILOT_GUARD_FUNCTION(copilot_guard_system_prompt) {
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_schema_prompt) {
-  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
-  std::optional<std::vector<Oid>> chosen;
-  if (!PG_ARGISNULL(1)) {
-    chosen.emplace();
-    for (const Datum relation : array_argument(fcinfo, 1, "relations", max_prompt_relations)) {
-      chosen->push_back(DatumGetObjectId(relation));
-    }
+  return schema_prompt_within(fcinfo, SIZE_MAX);
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_schema_prompt_within) {
+  require_right_to_call_first_form(fcinfo, "pg_catalog.regrole, pg_catalog.regclass[]");
+  if (PG_ARGISNULL(2)) return schema_prompt_within(fcinfo, SIZE_MAX);
+  if (PG_GETARG_INT32(2) < text::SchemaBudget::least_length) {
+    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE,
+                    "copilot_guard: max_length must be at least " + std::to_string(text::SchemaBudget::least_length));
   }
-  return text_result(schema_prompt(PG_GETARG_OID(0), chosen));
+  return schema_prompt_within(fcinfo, PG_GETARG_INT32(2));
 }
 
 }  // namespace copilot_guard::api

@@ -6,7 +6,8 @@
 #include "api/as_role.hpp"
 #include "pg/plans.hpp"
 #include "pg/transcode.hpp"
-#include "text/schema.hpp"
+#include "text/samples.hpp"
+#include "text/suspicion.hpp"
 
 extern "C" {
 #include "access/relation.h"
@@ -28,6 +29,7 @@ constexpr int max_rows = 1000;
 constexpr double pages_wanted = 12;
 constexpr double max_view_cost = 2000;
 constexpr std::size_t max_value_bytes = 200;
+constexpr std::size_t max_documents = 200;
 
 BlockNumber pages_of_largest_partition(Oid table) {
   return pg::call([&] {
@@ -42,14 +44,20 @@ BlockNumber pages_of_largest_partition(Oid table) {
   });
 }
 
+// A document is written out whole before it is cut, so a large one is passed over.
+std::string start_of(const SampledColumn& column) {
+  const std::string start = "pg_catalog.substr(" + column.name + "::pg_catalog.text, 1, ";
+  if (!column.is_json) return start + std::to_string(max_value_bytes + 1) + ")";
+  return "CASE WHEN pg_catalog.pg_column_size(" + column.name + ") OPERATOR(pg_catalog.<=) 16384 THEN " + start +
+         "4000) END";
+}
+
 // A LIMIT alone would read the whole table when row security hides most of it. The fixed seed keeps the prompt the
 // same from call to call, which a provider's prompt cache needs.
 std::string sample_query(const SampleRequest& request) {
   std::string sql;
-  for (const std::string& column : request.columns) {
-    sql.append(sql.empty() ? "SELECT " : ", ").append("pg_catalog.substr(").append(column);
-    sql.append("::pg_catalog.text, 1, ").append(std::to_string(max_value_bytes + 1)).append(")");
-  }
+  for (const SampledColumn& column : request.columns)
+    sql.append(sql.empty() ? "SELECT " : ", ").append(start_of(column));
   sql += " FROM " + request.name;
   if (request.kind != RELKIND_VIEW) {
     const double share = pages_wanted / std::max<double>(pages_of_largest_partition(request.relation), pages_wanted);
@@ -78,16 +86,33 @@ bool is_cheap(const PlannedStmt* statement, char kind) {
          (statement->subplans == NIL && passes_rows_through(view));
 }
 
+// A canary shows that the column is a copy of something restricted.
+bool gives_away(const char* value, const policy::Canaries& canaries) {
+  return canaries.found_in(value) || text::looks_sensitive(pg::transcode_to_utf8(value));
+}
+
 std::vector<std::string> values_in(const SPITupleTable* rows, int column, const policy::Canaries& canaries) {
   text::Sample sample;
   for (uint64 row = 0; row < rows->numvals && sample.is_open(); ++row) {
     const char* value = pg::call([&] { return SPI_getvalue(rows->vals[row], rows->tupdesc, column); });
     if (value == nullptr) continue;
     if (strlen(value) > max_value_bytes) return {};
-    // A canary shows that the column is a copy of something restricted.
-    if (const bool is_new = sample.add(pg::transcode_to_utf8(value)); is_new && canaries.found_in(value)) return {};
+    if (sample.add(pg::transcode_to_utf8(value)) && gives_away(value, canaries)) return {};
   }
   return sample.values();
+}
+
+std::vector<std::string> keys_in(const SPITupleTable* rows, int column, const policy::Canaries& canaries) {
+  text::JsonKeys keys;
+  for (uint64 row = 0, documents = 0; row < rows->numvals && documents < max_documents; ++row) {
+    pg::check_interrupts_and_stack();
+    const char* document = pg::call([&] { return SPI_getvalue(rows->vals[row], rows->tupdesc, column); });
+    if (document == nullptr) continue;
+    if (gives_away(document, canaries)) return {};
+    keys.add(pg::transcode_to_utf8(document));
+    ++documents;
+  }
+  return keys.common();
 }
 
 }  // namespace
@@ -109,7 +134,8 @@ std::vector<std::vector<std::string>> sample_columns(const SampleRequest& reques
     if (plan == nullptr || !is_cheap(pg::numbered<PlannedStmt>(plan->stmt_list, 1), request.kind)) return;
     if (pg::call([&] { return SPI_execute_plan(query, nullptr, nullptr, true, 0); }) != SPI_OK_SELECT) return;
     for (int column = 1; column <= static_cast<int>(request.columns.size()); ++column) {
-      samples.push_back(values_in(SPI_tuptable, column, canaries));
+      const auto read = request.columns[column - 1].is_json ? keys_in : values_in;
+      samples.push_back(read(SPI_tuptable, column, canaries));
     }
   });
   if (error != nullptr) samples.clear();

@@ -8,23 +8,24 @@
 #include "analysis/reach.hpp"
 #include "analysis/replacements.hpp"
 #include "api/as_role.hpp"
+#include "api/column_access.hpp"
+#include "api/prompt_constraints.hpp"
 #include "api/prompt_samples.hpp"
+#include "api/suggestions.hpp"
 #include "api/text_values.hpp"
+#include "limits/pins.hpp"
 #include "pg/catalog_scan.hpp"
 #include "pg/transcode.hpp"
-#include "rules/queries.hpp"
 #include "session/guard.hpp"
-#include "text/schema.hpp"
+#include "text/schema_budget.hpp"
+#include "text/unicode.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
 #include "commands/comment.h"
-#include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -47,24 +48,10 @@ text::Reading reading_of(const analysis::Replacement& replacement) {
   return replacement.is_string ? Reading::hidden_string : Reading::hidden_as_null;
 }
 
-// The part of a relation that the role may read. Names are quoted, in the database's encoding.
-struct Readable {
-  Oid oid = InvalidOid;
-  char kind = 0;
-  std::string name;
-  std::string plain_name;
-  std::vector<pg::ColumnFacts> stated;
-  std::map<AttrNumber, std::string> columns;
-  // Reading these runs nothing that could reach other data, whether or not the caller is guarded.
-  std::set<AttrNumber> safe_to_sample;
-  std::map<AttrNumber, analysis::Replacement> replaced;
-};
-
-// The columns of a key. It is empty unless the role may read each, as itself or as a pseudonym.
-struct Key {
-  std::string columns;               // "(a, b)"
-  std::vector<std::string> classes;  // by column, and empty for an open one
-};
+bool is_json_type(Oid type) {
+  const Oid base = pg::base_type_of(type);
+  return base == JSONOID || base == JSONBOID;
+}
 
 class Describer {
  public:
@@ -76,38 +63,73 @@ class Describer {
     return known != readable_.end() ? known->second : readable_[relation] = find_readable(relation);
   }
 
-  text::RelationDescription describe(const Readable& relation) {
+  text::RelationDescription describe(const Readable& relation, bool with_samples) {
     text::RelationDescription description{
-        keyword_for(relation.kind), pg::transcode_to_utf8(relation.name), comment(relation.oid, 0), {}, keys(relation)};
-    std::vector<std::string> sampled_names;
-    std::vector<std::size_t> sampled_positions;
-    for (const auto& column : relation.columns) {
-      const AttrNumber number = column.first;
-      const pg::ColumnFacts& stated = relation.stated.at(number - 1);
-      const Oid type = stated.type;
-      const char* type_name = pg::call([&] {
-        return format_type_extended(type, stated.type_modifier, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_ALLOW_INVALID);
-      });
-      if (relation.safe_to_sample.contains(number) && pg::is_text_or_enum(type)) {
-        sampled_names.push_back(column.second);
-        sampled_positions.push_back(description.columns.size());
-      }
-      description.columns.push_back(
-          {pg::transcode_to_utf8(column.second), pg::transcode_to_utf8(type_name), comment(relation.oid, number), {}});
-      if (const auto replaced = relation.replaced.find(number); replaced != relation.replaced.end()) {
-        description.columns.back().reading = reading_of(replaced->second);
-        description.columns.back().detail = detail_of(replaced->second);
-      }
-    }
-    auto samples =
-        sample_columns({guard_->role, relation.oid, relation.kind, relation.name, sampled_names}, *guard_->canaries);
-    for (std::size_t index = 0; index < samples.size(); ++index) {
-      description.columns[sampled_positions[index]].samples = std::move(samples[index]);
-    }
+        keyword_for(relation.kind), pg::transcode_to_utf8(relation.name), comment(relation.oid, 0), {}, {}};
+    for (const auto& [number, name] : relation.columns)
+      description.columns.push_back(describe_column(relation, number));
+    const Surroundings surroundings{[&](Oid other) -> const Readable& { return readable(other); },
+                                    [&](Oid function) { return is_inert(function); }, *guard_->canaries};
+    add_constraints(relation, surroundings, description);
+    // Without its pins the role could read nothing, and row security might show every tenant.
+    if (with_samples && !limits::missing_pin(*guard_)) add_samples(relation, description);
     return description;
   }
 
  private:
+  text::ColumnDescription describe_column(const Readable& relation, AttrNumber number) const {
+    const pg::ColumnFacts& stated = relation.stated.at(number - 1);
+    const char* type_name = pg::call([&] {
+      return format_type_extended(stated.type, stated.type_modifier,
+                                  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_ALLOW_INVALID);
+    });
+    text::ColumnDescription column{pg::transcode_to_utf8(relation.columns.at(number)),
+                                   pg::transcode_to_utf8(type_name),
+                                   comment(relation.oid, number),
+                                   {}};
+    if (const auto replaced = relation.replaced.find(number); replaced != relation.replaced.end()) {
+      column.reading = reading_of(replaced->second);
+      column.detail = detail_of(replaced->second);
+    }
+    return column;
+  }
+
+  void add_samples(const Readable& relation, text::RelationDescription& description) {
+    SampleRequest request{guard_->role, relation.oid, relation.kind, relation.name, {}};
+    std::vector<std::vector<std::string>*> targets;
+    auto described = description.columns.begin();
+    for (const auto& [number, name] : relation.columns) {
+      text::ColumnDescription& column = *described++;
+      const Oid type = relation.stated.at(number - 1).type;
+      const bool is_json = is_json_type(type);
+      const bool has_categories = column.labels.empty() && column.has_all_labels && pg::is_text_or_enum(type);
+      if (!(is_json || has_categories) || !relation.is_open(number) || !is_safe_to_sample(relation.oid, number) ||
+          is_suspect(relation.oid, number, type)) {
+        continue;
+      }
+      request.columns.push_back({name, is_json});
+      targets.push_back(is_json ? &column.json_keys : &column.samples);
+    }
+    auto samples = sample_columns(request, *guard_->canaries);
+    for (std::size_t index = 0; index < samples.size(); ++index) *targets[index] = std::move(samples[index]);
+  }
+
+  // By its own name, or by that of a column behind it: a view may call an ssn a code.
+  bool is_suspect(Oid relation, AttrNumber number, Oid type) {
+    const analysis::RelationLineage& lineage = facts_.relation(relation);
+    const auto is_suspect_path = [&](std::string_view path) {
+      const std::string_view table = path.substr(0, path.rfind('.'));
+      return suspect_column(table.substr(table.rfind('.') + 1), path.substr(table.size() + 1), type).has_value();
+    };
+    bool found = false;
+    lineage.for_columns(number, [&](const analysis::ColumnLineage& column) {
+      found = suspect_column(lineage.name, column.name, type) ||
+              std::ranges::any_of(column.origins.base_columns, is_suspect_path) ||
+              std::ranges::any_of(column.origins.derived_columns, is_suspect_path);
+    });
+    return found;
+  }
+
   Readable find_readable(Oid relation) {
     pg::check_interrupts_and_stack();
     const pg::ScratchMemory scratch;
@@ -120,34 +142,20 @@ class Describer {
                    facts->schema + "." + facts->name,
                    facts->columns,
                    {},
-                   {},
                    {}};
     bool has_a_grant = false;
     for (AttrNumber number = 1; number <= static_cast<AttrNumber>(facts->columns.size()); ++number) {
       const std::string& name = facts->columns[number - 1].name;
       if (name.empty()) continue;
-      const analysis::Replacement* replacement = replacement_of(relation, number);
-      const bool granted = is_granted(relation, number);
+      const ColumnReading reading = read_column(facts_, relation, number);
+      const bool granted = is_granted(guard_->role, relation, number);
       has_a_grant |= granted;
-      const bool is_hidden = replacement != nullptr && replacement->treatment == Treatment::hide;
-      if (!(granted || is_hidden) || !is_allowed(relation, number, replacement)) continue;
+      if (!reading.is_allowed || !(granted || reading.treatment() == Treatment::hide)) continue;
       found.columns[number] = pg::quoted_identifier(name);
-      if (replacement != nullptr) {
-        found.replaced[number] = *replacement;
-      } else if (is_safe_to_sample(relation, number)) {
-        found.safe_to_sample.insert(number);
-      }
+      if (reading.replacement != nullptr) found.replaced[number] = *reading.replacement;
     }
     // A hidden column needs no grant, but its relation needs one on some column.
     return has_a_grant ? found : Readable{};
-  }
-
-  // Null if the column is open or refused.
-  const analysis::Replacement* replacement_of(Oid relation, AttrNumber column) {
-    if (!facts_.relation(relation).traits.has_replacements) return nullptr;
-    const std::vector<analysis::Replacement>& all = analysis::replacements_of(facts_, relation);
-    const std::size_t index = column - 1;
-    return index < all.size() && all[index].replaces() ? &all[index] : nullptr;
   }
 
   std::string detail_of(const analysis::Replacement& replacement) const {
@@ -157,92 +165,27 @@ class Describer {
     return is_shown ? detail : "";
   }
 
-  bool is_granted(Oid relation, AttrNumber column) const {
-    return pg::call([&] {
-      bool is_missing = false;
-      return pg_class_aclcheck_ext(relation, guard_->role, ACL_SELECT, &is_missing) == ACLCHECK_OK ||
-             pg_attribute_aclcheck_ext(relation, column, guard_->role, ACL_SELECT, &is_missing) == ACLCHECK_OK;
-    });
+  bool is_inert(Oid function) {
+    const analysis::FunctionProfile& profile = facts_.function(function);
+    return !profile.is_volatile &&
+           !(profile.is_user_function && (profile.has_body || analysis::tables_read_by(facts_, function).any()));
   }
 
-  // The verdict on SELECT column FROM relation, but for what a replacement settles.
-  bool is_allowed(Oid relation, AttrNumber column, const analysis::Replacement* replacement) {
-    analysis::Usage usage;
-    usage.relations = {relation};
-    usage.columns = {{relation, column}};
-    Query select{};
-    select.type = T_Query;
-    select.commandType = CMD_SELECT;
-    const rules::Verdict verdict = rules::judge_query(facts_, &select, usage, {}, guard_->actor.role);
-    return std::ranges::all_of(verdict.violations, [&](const rules::Violation& violation) {
-      return replacement != nullptr && violation.rule == rules::Rule::restricted_column &&
-             violation.object == facts_.relation(relation).qualified_name + "." + replacement->column.name;
-    });
-  }
-
+  // Reading it runs nothing that could reach other data, whether or not the caller is guarded.
   bool is_safe_to_sample(Oid relation, AttrNumber column) {
     const analysis::RelationLineage& lineage = facts_.relation(relation);
-    const auto is_inert = [&](Oid function) {
-      const analysis::FunctionProfile& profile = facts_.function(function);
-      return !profile.is_volatile &&
-             !(profile.is_user_function && (profile.has_body || analysis::tables_read_by(facts_, function).any()));
+    const auto are_inert = [&](const std::vector<Oid>& functions) {
+      return std::ranges::all_of(functions, [&](Oid function) { return is_inert(function); });
     };
-    bool safe = !lineage.is_catalog && std::ranges::all_of(lineage.row_choice.functions, is_inert);
-    lineage.for_columns(column, [&](const analysis::ColumnLineage& each) {
-      safe = safe && std::ranges::all_of(each.origins.functions, is_inert);
-    });
+    bool safe = !lineage.is_catalog && are_inert(lineage.row_choice.functions);
+    lineage.for_columns(column,
+                        [&](const analysis::ColumnLineage& each) { safe = safe && are_inert(each.origins.functions); });
     return safe;
   }
 
   std::string comment(Oid relation, AttrNumber column) const {
     const char* stored = pg::call([&] { return GetComment(relation, RelationRelationId, column); });
     return stored == nullptr || guard_->canaries->found_in(stored) ? "" : pg::transcode_to_utf8(stored);
-  }
-
-  static Key key_over(const Readable& relation, Datum numbers) {
-    ArrayType* array = pg::call([&] { return DatumGetArrayTypeP(numbers); });
-    Key key;
-    for (int index = 0; index < ARR_DIMS(array)[0]; ++index) {
-      const AttrNumber number = reinterpret_cast<const int16*>(ARR_DATA_PTR(array))[index];
-      const auto column = relation.columns.find(number);
-      const auto replaced = relation.replaced.find(number);
-      const bool is_open = replaced == relation.replaced.end();
-      if (column == relation.columns.end() || !(is_open || replaced->second.treatment == Treatment::pseudonym))
-        return {};
-      key.columns.append(index == 0 ? "(" : ", ").append(column->second);
-      key.classes.push_back(is_open ? "" : replaced->second.class_name);
-    }
-    key.columns += ")";
-    return key;
-  }
-
-  std::vector<std::string> keys(const Readable& relation) {
-    std::set<std::pair<int, std::string>> ranked;
-    const auto visit = [&](const pg::CatalogRow& row) {
-      const auto* constraint = row.form<Form_pg_constraint>();
-      const char kind = constraint->contype;
-      if (kind != CONSTRAINT_PRIMARY && kind != CONSTRAINT_UNIQUE && kind != CONSTRAINT_FOREIGN) return;
-      const auto [columns, classes] = key_over(relation, row.value(Anum_pg_constraint_conkey));
-      if (columns.empty()) return;
-      if (kind == CONSTRAINT_PRIMARY) ranked.emplace(0, "PRIMARY KEY " + columns);
-      if (kind == CONSTRAINT_UNIQUE) ranked.emplace(1, "UNIQUE " + columns);
-      if (kind != CONSTRAINT_FOREIGN) return;
-      // The server copies a foreign key for each partition of its target.
-      const bool is_copy = OidIsValid(constraint->conparentid) &&
-                           pg::call([&] { return get_rel_relispartition(constraint->confrelid); });
-      if (is_copy) return;
-      const Readable& target = readable(constraint->confrelid);
-      const Key referenced = key_over(target, row.value(Anum_pg_constraint_confkey));
-      // Any other join would be refused.
-      if (referenced.classes != classes) return;
-      ranked.emplace(2, "FOREIGN KEY " + columns + " REFERENCES " + target.name + " " + referenced.columns);
-    };
-    pg::scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
-                     {{Anum_pg_constraint_conrelid, F_OIDEQ, ObjectIdGetDatum(relation.oid)}}, visit);
-    std::vector<std::string> keys;
-    keys.reserve(ranked.size());
-    for (const auto& [rank, key] : ranked) keys.push_back(pg::transcode_to_utf8(key));
-    return keys;
   }
 
   const session::GuardPtr guard_;
@@ -270,9 +213,21 @@ std::vector<Oid> users_relations(Describer& describer) {
   return relations;
 }
 
+// If the columns alone overflow, nothing that is read from a table would be shown.
+bool has_room_for_samples(const std::map<std::string, const Readable*>& relations, std::size_t max_length) {
+  constexpr std::size_t least_around_a_name = 6;
+  std::size_t length = 0;
+  for (const auto& [name, relation] : relations) {
+    for (const auto& [number, column] : relation->columns) {
+      length += text::count_characters(pg::transcode_to_utf8(column)) + least_around_a_name;
+    }
+  }
+  return length <= max_length;
+}
+
 }  // namespace
 
-std::string schema_prompt(Oid role, const std::optional<std::vector<Oid>>& chosen) {
+std::string schema_prompt(Oid role, const std::optional<std::vector<Oid>>& chosen, std::size_t max_length) {
   require_right_to_become(role);
   Describer describer(role);
   std::map<std::string, const Readable*> by_name;
@@ -287,15 +242,17 @@ std::string schema_prompt(Oid role, const std::optional<std::vector<Oid>>& chose
     }
   }
   const text::Storable storable = storable_in_database();
-  std::string prompt;
+  const bool with_samples = has_room_for_samples(by_name, max_length);
+  text::SchemaBudget prompt;
   for (const auto& [name, relation] : by_name) {
     pg::check_interrupts_and_stack();
     const pg::ScratchMemory scratch;
-    const text::Ddl ddl = text::to_ddl(describer.describe(*relation), storable);
+    const text::RelationDescription description = describer.describe(*relation, with_samples);
+    text::Ddl ddl = text::to_ddl(description, storable);
     if (ddl.is_suspicious) record_suspicious_text(relation->plain_name);
-    prompt += ddl.text;
+    prompt.add(description, std::move(ddl));
   }
-  return prompt;
+  return prompt.within(max_length);
 }
 
 }  // namespace copilot_guard::api

@@ -12,11 +12,14 @@
 namespace copilot_guard::text {
 namespace {
 
-constexpr std::size_t max_categories = 25;
-constexpr std::size_t max_categories_without_repeats = 10;
-constexpr std::size_t max_values_shown = 8;
 constexpr std::size_t max_value_length = 60;
 constexpr std::size_t max_comment_length = 300;
+
+std::string literal(std::string_view value) {
+  std::string quoted = "'";
+  for (const char byte : value) quoted.append(byte == '\'' ? 2 : 1, byte);
+  return quoted + '\'';
+}
 
 class Writer {
  public:
@@ -25,18 +28,31 @@ class Writer {
   bool is_suspicious() const { return is_suspicious_; }
   bool has_hostile_name() const { return has_hostile_name_; }
 
-  // A sanitized name would name nothing, so what sanitizing would change is written as an escape: U&"a\000Ab".
   std::string names(std::string_view sql) {
-    static const RE2& quoted = compile(R"("(?:[^"]|"")*")");
     has_hostile_name_ |= scan(sql);
-    std::string written;
-    std::size_t done = 0;
-    for_each_match<0>(quoted, sql, [&](const Match<0>& name) {
-      written += sanitize(sql.substr(done, start_of(name[0], sql) - done), storable_);
-      written += sanitize(name[0], storable_) == name[0] ? std::string(name[0]) : escaped(name[0]);
-      done = end_of(name[0], sql);
-    });
-    return written + sanitize(sql.substr(done), storable_);
+    return exact(sql);
+  }
+
+  // A constraint that cannot be shown whole is not shown.
+  std::string constraint(std::string_view sql) { return scan(sql) || redact(sql) != sql ? "" : exact(sql); }
+
+  std::string labels(const ColumnDescription& column) {
+    std::string list;
+    bool is_whole = column.has_all_labels;
+    for (const std::string& label : column.labels) {
+      const std::string shown = constraint(literal(label));
+      is_whole &= !shown.empty();
+      if (!shown.empty()) list.append(list.empty() ? "one of " : ", ").append(shown);
+    }
+    return list.empty() || scan(list) ? "" : list + (is_whole ? "" : " and others");
+  }
+
+  std::string json_keys(const std::vector<std::string>& paths) {
+    std::string list;
+    for (const std::string& path : paths) {
+      if (!scan(path) && sanitize(path, storable_) == path) list.append(list.empty() ? "keys " : ", ").append(path);
+    }
+    return scan(list) ? "" : list;
   }
 
   std::string comment(std::string_view text) {
@@ -53,9 +69,7 @@ class Writer {
     for (const std::string& value : values) {
       const std::string clean = sanitize(value, storable_);
       if (scan(value) || count_characters(clean) > max_value_length || redact(clean) != clean) continue;
-      list += list.empty() ? "e.g. '" : ", '";
-      for (const char byte : clean) list.append(byte == '\'' ? 2 : 1, byte);
-      list += '\'';
+      list.append(list.empty() ? "e.g. " : ", ").append(literal(clean));
     }
     // An injection may be spread over several values.
     return scan(list) ? std::string() : list;
@@ -66,6 +80,19 @@ class Writer {
     const bool found = !text.empty() && !find_injections(text).empty();
     is_suspicious_ |= found;
     return found;
+  }
+
+  // A sanitized name or label would name nothing, so what sanitizing would change is an escape: U&"a\000Ab".
+  std::string exact(std::string_view sql) const {
+    static const RE2& quoted = compile(R"("(?:[^"]|"")*"|'(?:[^']|'')*')");
+    std::string written;
+    std::size_t done = 0;
+    for_each_match<0>(quoted, sql, [&](const Match<0>& name) {
+      written += sanitize(sql.substr(done, start_of(name[0], sql) - done), storable_);
+      written += sanitize(name[0], storable_) == name[0] ? std::string(name[0]) : escaped(name[0]);
+      done = end_of(name[0], sql);
+    });
+    return written + sanitize(sql.substr(done), storable_);
   }
 
   std::string escaped(std::string_view quoted_name) const {
@@ -88,9 +115,12 @@ class Writer {
   bool has_hostile_name_ = false;
 };
 
-std::string remark(const std::string& first, const std::string& second) {
-  if (first.empty() && second.empty()) return {};
-  return " -- " + first + (first.empty() || second.empty() ? "" : "; ") + second;
+std::string remark(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    if (!part.empty()) text.append(text.empty() ? " -- " : "; ").append(part);
+  }
+  return text;
 }
 
 // Each says enough by itself, as an app may send the schema without the system prompt.
@@ -114,47 +144,118 @@ std::string instruction(Reading reading, const std::string& detail) {
   return {};
 }
 
+// A relation with all of its text made safe, which can then be written at any level.
+class Written {
+ public:
+  Written(const RelationDescription& relation, Writer& writer)
+      : kind_(relation.kind), name_(writer.names(relation.name)), comment_(writer.comment(relation.comment)) {
+    for (const ColumnDescription& column : relation.columns) {
+      Column& written = columns_.emplace_back(Column{writer.names(column.name), writer.names(column.type),
+                                                     writer.names(column.references), writer.comment(column.comment)});
+      written.mark = instruction(column.reading, writer.comment(column.detail));
+      if (column.reading != Reading::itself) continue;
+      written.is_not_null = column.is_not_null;
+      written.detail = writer.labels(column) + writer.json_keys(column.json_keys);
+      written.samples = writer.samples(column.samples);
+    }
+    for (const std::string& key : relation.keys) keys_.push_back(writer.names(key));
+    for (const std::string& constraint : relation.constraints) {
+      if (std::string shown = writer.constraint(constraint); !shown.empty()) constraints_.push_back(std::move(shown));
+    }
+    if (writer.has_hostile_name()) warning_ = "a name here poses as an instruction";
+  }
+
+  std::string at(Level level) const {
+    if (level == Level::nothing) return {};
+    if (level >= Level::types) return definition(level);
+    std::string list;
+    for (const Column& column : columns_) {
+      list.append(list.empty() ? " (" : ", ").append(column.name);
+      if (!column.mark.empty()) list.append(" ").append(column.mark, 0, column.mark.find_first_of(" :"));
+      if (!column.references.empty()) list.append(" -> ").append(column.references);
+    }
+    return name_ + (level == Level::columns ? list + ")" : "") + remark({warning_}) + '\n';
+  }
+
+ private:
+  struct Column {
+    std::string name;
+    std::string type;
+    std::string references;
+    std::string comment;
+    std::string mark = {};
+    std::string detail = {};
+    std::string samples = {};
+    bool is_not_null = false;
+  };
+
+  std::string definition(Level level) const {
+    const auto from = [&](Level least, std::string_view text) { return level >= least ? text : ""; };
+    std::vector<std::pair<std::string, std::string>> lines;
+    for (const Column& column : columns_) {
+      lines.emplace_back(
+          column.name + ' ' + column.type + (column.is_not_null && level >= Level::detail ? " NOT NULL" : ""),
+          remark({column.mark, from(Level::comments, column.comment), from(Level::detail, column.detail),
+                  from(Level::samples, column.samples)}));
+    }
+    for (const std::string& key : keys_) {
+      if (level >= Level::detail || !key.starts_with("UNIQUE")) lines.emplace_back(key, "");
+    }
+    for (const std::string& constraint : constraints_) {
+      if (level >= Level::detail) lines.emplace_back(constraint, "");
+    }
+    std::string text =
+        "CREATE " + kind_ + ' ' + name_ + " (" + remark({from(Level::comments, comment_), warning_}) + '\n';
+    for (const auto& line : lines) {
+      text.append("  ").append(line.first).append(&line == &lines.back() ? "" : ",").append(line.second).append("\n");
+    }
+    return text + ");\n";
+  }
+
+  std::string kind_;
+  std::string name_;
+  std::string comment_;
+  std::string warning_;
+  std::vector<Column> columns_;
+  std::vector<std::string> keys_;
+  std::vector<std::string> constraints_;
+};
+
+// Each match is replaced with what `change` makes of it.
+template <std::size_t Groups, typename Change>
+std::string rewritten(const RE2& pattern, std::string_view text, Change change) {
+  std::string result;
+  std::size_t done = 0;
+  for_each_match<Groups>(pattern, text, [&](const Match<Groups>& match) {
+    result.append(text.substr(done, start_of(match[0], text) - done)).append(change(match));
+    done = end_of(match[0], text);
+  });
+  return result.append(text.substr(done));
+}
+
 }  // namespace
 
-bool Sample::add(std::string value) {
-  ++rows_;
-  return ++counts_[std::move(value)] == 1;
-}
-
-bool Sample::is_open() const {
-  return counts_.size() <= max_categories;
-}
-
-std::vector<std::string> Sample::values() const {
-  if (!is_open() || (counts_.size() > max_categories_without_repeats && rows_ < 4 * counts_.size())) return {};
-  std::vector<std::string> values;
-  values.reserve(counts_.size());
-  for (const auto& [value, count] : counts_) values.push_back(value);
-  std::stable_sort(values.begin(), values.end(),
-                   [&](const auto& left, const auto& right) { return counts_.at(left) > counts_.at(right); });
-  values.resize(std::min(values.size(), max_values_shown));
-  return values;
+std::string as_typed(std::string_view condition, std::string_view column) {
+  static const RE2& quoted_or_value =
+      compile(R"(('(?:[^']|'')*')(?:::(?:text|character varying|bpchar)\b(\[\])?)*|"(?:[^"]|"")*"|\b(VALUE)\b)");
+  static const RE2& quoted_or_list = compile(
+      R"('(?:[^']|'')*'|"(?:[^"]|"")*"|(?:::text)? (?:(= ANY)|<> ALL) \(ARRAY\[((?:'(?:[^']|'')*'|[\w.:, ])+)\](?:::text\[\])?\))");
+  const std::string without_casts = rewritten<3>(quoted_or_value, condition, [&](const Match<3>& match) {
+    return !match[3].empty() && !column.empty() ? column : !match[1].empty() ? match[1] : match[0];
+  });
+  return rewritten<2>(quoted_or_list, without_casts, [](const Match<2>& match) {
+    if (match[2].empty()) return std::string(match[0]);
+    return (match[1].empty() ? " NOT IN (" : " IN (") + std::string(match[2]) + ")";
+  });
 }
 
 Ddl to_ddl(const RelationDescription& relation, const Storable& storable) {
   Writer writer(storable);
-  const std::string name = writer.names(relation.name);
-  std::string body;
-  std::size_t lines_left = relation.columns.size() + relation.keys.size();
-  const auto add_line = [&](const std::string& item, const std::string& note) {
-    body.append("  ").append(item).append(--lines_left > 0 ? "," : "").append(note).append("\n");
-  };
-  for (const ColumnDescription& column : relation.columns) {
-    const std::string comment = writer.comment(column.comment);
-    add_line(writer.names(column.name) + ' ' + writer.names(column.type),
-             column.reading == Reading::itself
-                 ? remark(comment, writer.samples(column.samples))
-                 : remark(instruction(column.reading, writer.comment(column.detail)), comment));
-  }
-  for (const std::string& key : relation.keys) add_line(writer.names(key), {});
-  const std::string note =
-      remark(writer.comment(relation.comment), writer.has_hostile_name() ? "a name here poses as an instruction" : "");
-  return {"CREATE " + relation.kind + ' ' + name + " (" + note + '\n' + body + ");\n", writer.is_suspicious()};
+  const Written written(relation, writer);
+  Ddl ddl{written.at(Level::samples), writer.is_suspicious()};
+  for (std::size_t level = 0; level < ddl.shorter.size(); ++level)
+    ddl.shorter[level] = written.at(static_cast<Level>(level));
+  return ddl;
 }
 
 }  // namespace copilot_guard::text

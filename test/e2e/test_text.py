@@ -46,6 +46,16 @@ def logged_during(cluster, action):
     ("is_grounded('There are 0', NULL, NULL)", True),
     ("is_grounded('There are 7', NULL)", False),
     ("ungrounded_numbers('60% of 2,000, up 14%', '[[1200], [800]]')", ["14%"]),
+    ("is_grounded('Es sind 1.234', '[1234]', locale => 'de')", True),
+    ("is_grounded('Es sind 1.234', '[1234]', 'de')", False),
+    ("is_grounded('Es sind 1.234', '[1234]', 'de'::varchar)", False),
+    ("is_grounded('Die 5 sind 1.234', '[1234]', 'LIMIT 5', 'de')", True),
+    ("is_grounded('It is 1,234', '[1234]', NULL, NULL)", True),
+    ("ungrounded_numbers('1 234,56 et 1,234', '[1234.56, 1234]', locale => 'fr')", ["1,234"]),
+    ("ungrounded_numbers('1,234', '[1234]', context => '', locale => 'en_US.UTF-8')", []),
+    ("screen_question('Over 10⁶ m²?') ->> 'normalized'", "Over 10⁶ m²?"),
+    ("screen_question('2024?') -> 'ok'", True),
+    ("redact('api_key: abc')", "api_key: [redacted]"),
     ("redact('db://u:pw@h and key', '{key,NULL}')", "db://u:[redacted]@h and [redacted]"),
     ("redact('password=x', NULL)", "password=[redacted]"),
     ("escape_markdown('*a*')", r"\*a\*"),
@@ -125,6 +135,9 @@ def test_the_size_limit_is_exact(llm, function):
 @pytest.mark.parametrize("function, sqlstate, cause", [
     ("screen_question('x', 0)", "22023", "max_length"),
     ("screen_question('x', NULL)", "22023", "max_length"),
+    ("is_grounded('1', '[1]', '', 'xx')", "22023", "locale"),
+    ("is_grounded('1', '[1]', locale => 7)", "42804", "must be text"),
+    ("schema_prompt('text_llm', NULL, 499)", "22023", "at least 500"),
     ("redact('x', array_fill('a'::text, '{101}'))", "54000", "100"),
     ("is_grounded('1', to_jsonb(repeat('a', 9000000)))", "54000", "result"),
     ("is_grounded('1', (repeat('[', 99) || repeat(']', 99))::jsonb)", "54000", "64 levels"),
@@ -134,6 +147,19 @@ def test_bad_input_names_its_cause(llm, function, sqlstate, cause):
     with pytest.raises(psycopg.Error, match=cause) as failure:
         call(llm, function)
     assert failure.value.sqlstate == sqlstate
+
+
+@pytest.mark.parametrize("first_form, later_call", [
+    ("schema_prompt(regrole, regclass[])", "schema_prompt('text_llm', NULL, 500)"),
+    ("is_grounded(text, jsonb, text)", "is_grounded('1', '[1]', '', 'de')"),
+    ("ungrounded_numbers(text, jsonb, text)", "ungrounded_numbers('1', '[1]', locale => 'de')"),
+])
+def test_a_revoke_on_the_first_form_holds_for_the_later_ones(cluster, database, llm, first_form, later_call):
+    assert call(llm, later_call) is not None
+    with cluster.connect(database=database) as admin, admin.transaction(force_rollback=True):
+        admin.execute(f"REVOKE ALL ON FUNCTION copilot_guard.{first_form} FROM PUBLIC; SET LOCAL ROLE text_llm")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match="permission denied for function"):
+            call(admin, later_call)
 
 
 @pytest.mark.parametrize("encoding, word", [

@@ -3,6 +3,7 @@
 #include "text/injection.hpp"
 #include "text/markdown.hpp"
 #include "text/prompt.hpp"
+#include "text/samples.hpp"
 #include "text/schema.hpp"
 #include "text/unicode.hpp"
 
@@ -49,7 +50,7 @@ TEST(Frame, CannotBeClosedFromInside) {
 }
 
 TEST(Sanitize, KeepsWhatHasNoStorableNormalForm) {
-  EXPECT_EQ(sanitize("5 µm² ½", is_ascii), "5 µm2 ½");
+  EXPECT_EQ(sanitize("5 µm² ½", is_ascii), "5 µm² ½");
 }
 
 TEST(Markdown, EscapesMarkupAndLeavesProse) {
