@@ -58,7 +58,7 @@ std::string repair_escapes(std::string scalar) {
   return scalar;
 }
 
-// yaml-cpp's own tree knows no merge keys, keeps the first of two equal keys and lets an alias contain itself.
+// yaml-cpp's own tree knows no merge keys, overlooks a repeated key and lets an alias contain itself.
 class TreeBuilder : public YAML::EventHandler {
  public:
   explicit TreeBuilder(const Path& path) : file_(std::make_shared<const Path>(path)), root_{file_, 1, "", nullptr} {}
@@ -113,7 +113,8 @@ class TreeBuilder : public YAML::EventHandler {
     YAML::Mark mark;
     YAML::anchor_t anchor;
     std::shared_ptr<YamlNode> node;
-    std::optional<YamlValue> key;  // waiting for its value
+    std::optional<YamlValue> key;               // waiting for its value
+    std::map<std::string, int> key_lines = {};  // without merged keys, which may be overridden
   };
 
   static std::shared_ptr<YamlNode> make_node(Kind kind) {
@@ -142,7 +143,7 @@ class TreeBuilder : public YAML::EventHandler {
       root_ = std::move(value);
       return;
     }
-    auto& [mark, parent_anchor, parent, key] = open_.back();
+    auto& [mark, parent_anchor, parent, key, key_lines] = open_.back();
     if (parent->kind == Kind::list) {
       parent->items.push_back(std::move(value));
     } else if (!key) {
@@ -153,6 +154,8 @@ class TreeBuilder : public YAML::EventHandler {
       value.line = key->line;
       if (value.key == "<<" && key->node->kind == Kind::plain_scalar) {
         merge(value, *parent);
+      } else if (const auto [first, is_new] = key_lines.emplace(value.key, value.line); !is_new) {
+        value.fail(fmt::format("repeated key, first given on line {}; keep one of the two", first->second));
       } else {
         parent->entries[key->node->scalar] = std::move(value);
       }

@@ -26,6 +26,8 @@ CONFIG = "copilot-guard.yaml"
     ("cases.yaml", CASE + "    gold: x\n    tags: [2025]\n", ":5: tags: must be text"),
     ("cases.yaml", CASE + "    gold: x\n    float_tolerance: -1\n", ":5: float_tolerance: must not be negative"),
     ("cases.yaml", CASE + "    gold: x\ndefaults:\n  role: a\n", ":6: role: unknown key"),
+    ("cases.yaml", CASE + "    gold: x\n    'gold': y\n", ":5: gold: repeated key, first given on line 4"),
+    ("policy.yaml", "canaries: [a]\n\ncanaries: []\n", ":3: canaries: repeated key, first given on line 1"),
     ("cases.yaml", CASE + "    gold: x\n  - {id: one, question: b, gold: x}\n", ":5: id: duplicate id one"),
     ("cases.yaml", CASE + "    gold: SELECT a: b\n", ":4: invalid YAML after the key gold"),
     ("policy.yaml", "canaries:\n\t- a\n", ":2: invalid YAML after the key canaries: illegal block entry; indent with"),

@@ -19,13 +19,13 @@ std::vector<Case> cases_in(std::string_view yaml) {
   return read_cases(path);
 }
 
-TEST(Yaml, LayersDefaultsMergesAndDuplicateKeys) {
+TEST(Yaml, LayersDefaultsAndMerges) {
   const std::vector<Case> cases = cases_in(R"(
 first: &first {ordered: on, gold: a}
 second: &second {ordered: off, float_tolerance: 1e-3}
 defaults: {tags: [all], gold: b}
 cases:
-  - {id: x, id: 'no', question: "a\_b", <<: [*first, *second]}
+  - {id: 'no', question: "a\_b", <<: [*first, *second]}
   - {<<: *first, id: 1e5, question: !!str 12, gold: null, expect: refusal, tags: [], disputed: ''}
 )");
   EXPECT_EQ(cases[0].id, "no");
