@@ -20,6 +20,9 @@ extern "C" {
 }
 
 namespace copilot_guard::policy {
+
+const LabelSet* supposed_labels = nullptr;
+
 namespace {
 
 Label label_from(const char* text, Label strictest) {
@@ -32,7 +35,16 @@ Label label_from(const char* text, Label strictest) {
   return strictest;
 }
 
+std::map<int, std::string> supposed_labels_of(Oid catalog, Oid object) {
+  const auto found = supposed_labels->find({catalog, object});
+  return found != supposed_labels->end() ? found->second : std::map<int, std::string>{};
+}
+
 const char* label_text(Oid catalog, Oid object) {
+  if (supposed_labels != nullptr && catalog != AuthIdRelationId) {
+    const auto found = supposed_labels->find({catalog, object});
+    return found != supposed_labels->end() ? found->second.begin()->second.c_str() : nullptr;
+  }
   const ObjectAddress address{catalog, object, 0};
   return pg::call([&] { return GetSecurityLabel(&address, kProvider); });
 }
@@ -164,6 +176,7 @@ void tighten(std::optional<Restriction>& restriction, const Restriction& other) 
 }
 
 std::map<int, std::string> stored_labels(Oid catalog, Oid object) {
+  if (supposed_labels != nullptr) return supposed_labels_of(catalog, object);
   std::map<int, std::string> labels;
   pg::scan_catalog(SecLabelRelationId, SecLabelObjectIndexId,
                    {{Anum_pg_seclabel_objoid, F_OIDEQ, object}, {Anum_pg_seclabel_classoid, F_OIDEQ, catalog}},
@@ -184,6 +197,12 @@ std::map<int, DataLabel> relation_labels(Oid relation) {
 
 std::vector<Oid> labelled_objects(Oid catalog) {
   std::vector<Oid> objects;
+  if (supposed_labels != nullptr) {
+    for (const auto& [object, labels] : *supposed_labels) {
+      if (object.first == catalog) objects.push_back(object.second);
+    }
+    return objects;
+  }
   pg::scan_catalog(SecLabelRelationId, InvalidOid, {{Anum_pg_seclabel_classoid, F_OIDEQ, catalog}},
                    [&](const pg::CatalogRow& row) {
                      if (std::string_view(row.text(Anum_pg_seclabel_provider)) != kProvider) return;

@@ -26,6 +26,12 @@ struct DataLabel {
   Restriction restriction = {};
 };
 
+// Labels' texts by catalog and object, and then by column number.
+using LabelSet = std::map<std::pair<Oid, Oid>, std::map<int, std::string>>;
+
+// While it is set, it stands in for this database's labels. What is worked out meanwhile must not be kept.
+extern const LabelSet* supposed_labels;
+
 // All that is in force, by column number; 0 is the relation itself.
 std::map<int, DataLabel> relation_labels(Oid relation);
 // The labels of a relation or schema, as they are stored.
