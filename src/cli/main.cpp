@@ -33,6 +33,10 @@ CLI::Option* add_server_options(CLI::App& command, Options& options) {
           ->allow_extra_args(false);
   command.add_option("--database", options.database, "The throwaway database's name, if the scripts do not show it")
       ->needs(ephemeral);
+  command.add_option("--policy", options.policy, "Apply this guard.yaml to the throwaway server first")
+      ->check(CLI::ExistingPath.description(""))
+      ->type_name("FILE")
+      ->needs(ephemeral);
   return ephemeral;
 }
 
@@ -76,6 +80,38 @@ void add_run_options(CLI::App& run, Options& options) {
   run.add_option("--json-out", options.json_out, "Write the JSON report, which can be a baseline")->type_name("FILE");
   run.add_option("--markdown-out", options.markdown_out, "Write the Markdown report")->type_name("FILE");
   run.add_option("--junit-out", options.junit_out, "Write the JUnit XML report")->type_name("FILE");
+}
+
+using CommandFunction = int (*)(const Options&);
+
+void add_policy_commands(CLI::App& app, Options& options, CommandFunction& chosen) {
+  CLI::App& policy = *app.add_subcommand("policy", "Keep roles' policies and labels in a file")->require_subcommand(1);
+  const auto add = [&](const char* name, CommandFunction function, const char* help) -> CLI::App& {
+    return *policy.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
+  };
+  auto& own = options.policy_command;
+
+  CLI::App& exporting = add("export", policy_export_command, "Print guard.yaml for this database");
+  add_server_options(exporting, options);
+  CLI::Option* from_reads =
+      exporting.add_flag("--from-reads", own.from_reads, "Make `readable` just what each role has read");
+  exporting.add_option("--since", own.reads_since, "Only the reads of this time, such as '7 days'")
+      ->type_name("INTERVAL")
+      ->needs(from_reads);
+  exporting.add_option("--keep-reviewed", own.reviewed_from, "Copy the list `reviewed` from this file")
+      ->type_name("FILE");
+
+  CLI::App& plan = add("plan", policy_plan_command, "List what differs between the file and the database");
+  plan.add_option("file", own.file, "The policy file")->required();
+  add_server_options(plan, options);
+  plan.add_flag("--strict", options.strict, "Also fail on a suspect column that is neither restricted nor reviewed");
+  plan.add_flag("--sql", own.prints_sql, "Print the SQL that apply would run")
+      ->excludes(plan.add_flag("--json", options.json, "Print the plan as JSON"));
+
+  CLI::App& apply = add("apply", policy_apply_command, "Make the database match the file, in one transaction");
+  apply.add_option("file", own.file, "The policy file")->required();
+  apply.add_option("-c,--config", options.config, "For its database_url_env")->type_name("FILE");
+  apply.add_flag("--allow-loosening", own.allow_loosening, "Also make changes that let a role do more");
 }
 
 int dispatch(int argc, char** argv) {
@@ -130,6 +166,8 @@ int dispatch(int argc, char** argv) {
   audit.add_option("--fail-on", options.fail_on, "The lowest severity that gives exit code 1 (default: high)")
       ->check(CLI::IsMember(audit_severities()));
   audit.add_flag("--json", options.json, "Print the findings as JSON");
+
+  add_policy_commands(app, options, chosen);
 
   try {
     app.parse(argc, argv);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -192,8 +193,12 @@ std::string white_space_hint(const std::string& content, int line_index) {
 
 }  // namespace
 
+std::string YamlValue::describe(std::string_view problem) const {
+  return fmt::format("{}:{}: {}{}", file->string(), line, key.empty() ? "" : key + ": ", problem);
+}
+
 void YamlValue::fail(std::string_view problem) const {
-  throw SetupError(fmt::format("{}:{}: {}{}", file->string(), line, key.empty() ? "" : key + ": ", problem));
+  throw SetupError(describe(problem));
 }
 
 bool YamlValue::is_null() const {
@@ -230,13 +235,13 @@ bool YamlValue::boolean() const {
   fail("must be true or false");
 }
 
-double YamlValue::number() const {
+double YamlValue::number(std::string_view wanted) const {
   std::string digits = ascii_lower(node->scalar);
   std::erase(digits, '_');
   if (digits == ".inf") return HUGE_VAL;
   char* end = nullptr;
   const double value = std::strtod(digits.c_str(), &end);
-  if (digits.empty() || *end != '\0' || std::isnan(value)) fail("must be a number, such as 0.01");
+  if (digits.empty() || *end != '\0' || std::isnan(value)) fail(fmt::format("must be {}", wanted));
   return value;
 }
 
@@ -276,6 +281,20 @@ std::optional<std::string> YamlMapping::optional_text(const std::string& key) co
   const YamlValue* value = find(key);
   if (value == nullptr || value->is_null()) return std::nullopt;
   return value->text();
+}
+
+std::string yaml_scalar(const std::string& value) {
+  static const RE2& plain = text::compile(R"(^[\pL_][^:#]*$)");
+  static const RE2& invisible = text::compile(R"([^\pL\pM\pN\pP\pS ])");
+  const bool needs_escapes = text::contains(value, invisible);
+  if (!needs_escapes && text::contains(value, plain) && !value.ends_with(' ') && !has_other_type(value) &&
+      !is_one_of(ascii_lower(value), {"null", "y", "n"})) {
+    return value;
+  }
+  YAML::Emitter emitter;
+  if (needs_escapes) emitter.SetOutputCharset(YAML::EscapeNonAscii);
+  emitter << (needs_escapes ? YAML::DoubleQuoted : YAML::SingleQuoted) << value;
+  return emitter.c_str();
 }
 
 YamlMapping read_yaml(const Path& path) {

@@ -22,6 +22,7 @@ struct YamlValue {
   std::string key;  // for an item, the key of its list
   std::shared_ptr<const YamlNode> node;
 
+  std::string describe(std::string_view problem) const;
   [[noreturn]] void fail(std::string_view problem) const;
 
   bool is_null() const;
@@ -30,7 +31,7 @@ struct YamlValue {
   std::string text() const;
   std::string nonempty_text() const;
   bool boolean() const;
-  double number() const;
+  double number(std::string_view wanted = "a number, such as 0.01") const;
   std::vector<YamlValue> items() const;
 };
 
@@ -54,6 +55,9 @@ class YamlMapping {
   YamlValue place_;
   std::map<std::string, YamlValue> entries_;
 };
+
+// The text on one line, in quotes unless every reader takes it for this text as a block's key or value.
+std::string yaml_scalar(const std::string& value);
 
 // An empty file is an empty mapping.
 YamlMapping read_yaml(const Path& path);

@@ -13,6 +13,7 @@ struct Options {
   std::vector<std::string> ephemeral;
   std::string database;
   std::string role;
+  std::string policy;  // a guard.yaml to apply
 
   std::vector<std::string> case_ids;
   std::vector<std::string> tags;
@@ -37,6 +38,15 @@ struct Options {
 
   std::vector<std::string> question_files;
   std::string cases_out;
+
+  struct {
+    std::string file;
+    bool prints_sql = false;
+    bool allow_loosening = false;
+    bool from_reads = false;
+    std::string reads_since;
+    std::string reviewed_from;
+  } policy_command;
 };
 
 // From the most to the least severe.
@@ -49,5 +59,8 @@ int check_command(const Options& options);
 int audit_command(const Options& options);
 int init_command(const Options& options);
 int import_command(const Options& options);
+int policy_export_command(const Options& options);
+int policy_plan_command(const Options& options);
+int policy_apply_command(const Options& options);
 
 }  // namespace copilot_guard::cli

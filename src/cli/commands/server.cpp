@@ -1,4 +1,6 @@
 // check and audit print the server's own answers. They run no untrusted SQL, so any host and role will do.
+#include "cli/commands/server.hpp"
+
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
@@ -11,6 +13,7 @@
 #include "cli/errors.hpp"
 #include "cli/escape.hpp"
 #include "cli/json.hpp"
+#include "cli/policy/plan.hpp"
 #include "cli/strings.hpp"
 
 namespace copilot_guard::cli {
@@ -24,9 +27,7 @@ Database configured_database(const Options& options) {
 
 struct Server {
   explicit Server(const Options& options)
-      : connection(options.ephemeral.empty()
-                       ? configured_database(options)
-                       : ephemeral.emplace(options.ephemeral, options.database).as_administrator()),
+      : connection(administered_database(options, ephemeral)),
         role(ephemeral ? ephemeral->as_reader(options.role).settings["user"] : options.role) {
     require_extension(connection);
   }
@@ -73,6 +74,13 @@ bool is_at_least(const std::string& severity, const std::string& threshold) {
 }
 
 }  // namespace
+
+Database administered_database(const Options& options, std::optional<EphemeralServer>& ephemeral) {
+  if (options.ephemeral.empty()) return configured_database(options);
+  Database database = ephemeral.emplace(options.ephemeral, options.database).as_administrator();
+  impose_policy(database, options.policy);
+  return database;
+}
 
 const std::vector<std::string>& audit_severities() {
   static const std::vector<std::string> severities = {"critical", "high", "medium", "low"};

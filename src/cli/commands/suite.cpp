@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "cli/commands/server.hpp"
 #include "cli/database/preflight.hpp"
 #include "cli/errors.hpp"
 #include "cli/strings.hpp"
@@ -51,7 +52,10 @@ Suite::Suite(const Options& options) : config(read_config(config_path(options)))
   if (!is_ephemeral) database = Database::from_url(database_url(config.database_url_env), config.allow_remote);
   policy = read_policy(config.policy);
   const auto prepare_database = [&] {
-    if (is_ephemeral) database = server_.emplace(options.ephemeral, options.database).as_reader(options.role);
+    if (is_ephemeral) {
+      administered_database(options, server_);
+      database = server_->as_reader(options.role);
+    }
     Connection& connection = examiner_.emplace(database, policy).connection();
     require_extension(connection);
     require_limited_role(connection, policy);
