@@ -31,14 +31,14 @@ void define_pin_key_setting() {
 
 PinKeys::PinKeys(Oid role) {
   const pg::ScratchMemory scratch;
-  const std::string start = std::string(kPinKeySetting) + "=";
   pg::scan_catalog(
       DbRoleSettingRelationId, DbRoleSettingDatidRolidIndexId,
       {{Anum_pg_db_role_setting_setdatabase, F_OIDEQ, InvalidOid}, {Anum_pg_db_role_setting_setrole, F_OIDEQ, role}},
       [&](const pg::CatalogRow& row) {
         for (const std::string_view entry :
              pg::strings_in(row.value(Anum_pg_db_role_setting_setconfig), TEXTARRAYOID)) {
-          if (entry.starts_with(start)) hashes_ = entry.substr(start.size());
+          const std::size_t equals = entry.find('=');
+          if (entry.substr(0, equals) == kPinKeySetting) hashes_ = entry.substr(equals + 1);
         }
       });
 }
