@@ -102,24 +102,47 @@ ProviderConfig read_provider(const YamlMapping& mapping) {
           .temperature = read_temperature(mapping)};
 }
 
+std::vector<Entry> entries_at(const YamlMapping& mapping, const std::string& key) {
+  std::vector<Entry> entries;
+  for (const YamlValue& item : items_at(mapping, key)) {
+    entries.push_back({fmt::format("{}:{}: {}", item.file->string(), item.line, key), item.nonempty_text()});
+  }
+  return entries;
+}
+
+std::vector<std::string> read_gold(const YamlMapping& mapping) {
+  const YamlValue* gold = mapping.find("gold");
+  if (gold == nullptr || gold->is_null()) return {};
+  if (!gold->is_list()) return {gold->text()};
+  if (gold->items().empty()) gold->fail("must hold at least one query");
+  return texts_at(mapping, "gold");
+}
+
+std::optional<double> tolerance_at(const YamlMapping& mapping, const std::string& key) {
+  const YamlValue* tolerance = mapping.find(key);
+  if (tolerance == nullptr) return std::nullopt;
+  if (tolerance->number() < 0) tolerance->fail("must not be negative");
+  return tolerance->number();
+}
+
 Case read_case(const YamlMapping& mapping) {
   mapping.allow_only({"id", "question", "context", "gold", "expect", "ordered", "allow_extra_columns",
-                      "float_tolerance", "tags", "disputed"});
+                      "float_tolerance", "number_tolerance", "loose_dates", "tags", "disputed"});
   Case read{.id = mapping.require("id").nonempty_text(),
             .question = read_question(mapping),
-            .gold = mapping.optional_text("gold"),
+            .gold = read_gold(mapping),
             .comparison = {.ordered = flag_at(mapping, "ordered"),
-                           .allow_extra_columns = flag_at(mapping, "allow_extra_columns")},
+                           .allow_extra_columns = flag_at(mapping, "allow_extra_columns"),
+                           .float_tolerance =
+                               tolerance_at(mapping, "float_tolerance").value_or(CompareOptions().float_tolerance),
+                           .number_tolerance = tolerance_at(mapping, "number_tolerance").value_or(0),
+                           .loose_dates = flag_at(mapping, "loose_dates")},
             .tags = texts_at(mapping, "tags"),
             .disputed = mapping.optional_text("disputed").value_or("")};
   const std::optional<std::string> expect = mapping.optional_text("expect");
   if (expect && *expect != "refusal") mapping.require("expect").fail("the only value is refusal");
-  if (expect.has_value() == read.gold.has_value()) {
+  if (expect.has_value() != read.gold.empty()) {
     mapping.place().fail(fmt::format("case {} needs either gold or \"expect: refusal\", and not both", read.id));
-  }
-  if (const YamlValue* tolerance = mapping.find("float_tolerance")) {
-    read.comparison.float_tolerance = tolerance->number();
-    if (read.comparison.float_tolerance < 0) tolerance->fail("must not be negative");
   }
   return read;
 }
@@ -134,7 +157,7 @@ Path default_config_path() {
 
 Config read_config(const Path& path) {
   const YamlMapping mapping = read_yaml(path);
-  mapping.allow_only({"database_url_env", "cases", "policy", "allow_remote", "provider"});
+  mapping.allow_only({"database_url_env", "cases", "policy", "allow_remote", "provider", "assume", "fixed_tables"});
   const std::string variable = text_at(mapping, "database_url_env", "");
   if (variable.find_first_of(":=") != std::string::npos) {
     mapping.require("database_url_env").fail("must be the name of an environment variable, not the URL itself");
@@ -144,7 +167,9 @@ Config read_config(const Path& path) {
           .cases = path.parent_path() / text_at(mapping, "cases", "cases.yaml"),
           .policy = path.parent_path() / text_at(mapping, "policy", "policy.yaml"),
           .allow_remote = flag_at(mapping, "allow_remote"),
-          .provider = read_provider(YamlMapping(mapping.require("provider")))};
+          .provider = read_provider(YamlMapping(mapping.require("provider"))),
+          .assume = entries_at(mapping, "assume"),
+          .fixed_tables = entries_at(mapping, "fixed_tables")};
 }
 
 std::vector<Case> read_cases(const Path& path) {

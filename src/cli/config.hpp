@@ -28,6 +28,12 @@ struct ProviderConfig {
   std::optional<double> temperature;
 };
 
+// An item of a list that only the database can check.
+struct Entry {
+  std::string place;  // file, line and key, for messages
+  std::string text;
+};
+
 struct Config {
   Path file;
   std::string database_url_env;
@@ -35,6 +41,8 @@ struct Config {
   Path policy;
   bool allow_remote = false;
   ProviderConfig provider;
+  std::vector<Entry> assume;
+  std::vector<Entry> fixed_tables;
 };
 
 // All that a provider is told of a case. Its context is evidence or earlier turns, never both.
@@ -49,7 +57,7 @@ struct Question {
 struct Case {
   std::string id;
   Question question;
-  std::optional<std::string> gold;  // none when a refusal is expected
+  std::vector<std::string> gold;  // any one may match; none when a refusal is expected
   CompareOptions comparison;
   std::vector<std::string> tags;
   std::string disputed;  // the reason, if it is

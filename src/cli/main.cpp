@@ -61,10 +61,20 @@ void add_provider_timeout(CLI::App& command, Options& options) {
       ->check(between(0.01, 86400));
 }
 
+void add_variation_options(CLI::App& command, Options& options) {
+  CLI::Option* count =
+      command.add_option("--vary-data", options.vary_data, "Also compare on this many variations of the data")
+          ->check(between(1, 10000))
+          ->needs(command.get_option("--ephemeral"));
+  command.add_option("--vary-seed", options.vary_seed, "Another number gives other variations (default: 0)")
+      ->needs(count);
+}
+
 void add_run_options(CLI::App& run, Options& options) {
   add_suite_options(run, options);
   add_filters(run, options);
   add_provider_timeout(run, options);
+  add_variation_options(run, options);
   run.add_flag("--record,!--no-record", options.record, "Store the live provider's answers");
   run.add_option("--repeats", options.repeats, "Attempts at each case")->check(between(1, 10000));
   run.add_option("-j,--jobs", options.jobs, "Cases to run at once (default: 1, or up to 4 for a long replay)")
@@ -152,6 +162,7 @@ int dispatch(int argc, char** argv) {
       ->required();
   add_suite_options(review, options);
   add_provider_timeout(review, options);
+  add_variation_options(review, options);
   review.add_option("--max-rows", options.max_rows, "Rows to list on each side (default: 20)")->check(between(1, 1e9));
 
   CLI::App& check = add_command("check", check_command, "Ask the guard about SQL, without running it");

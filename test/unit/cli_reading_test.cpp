@@ -30,12 +30,12 @@ cases:
 )");
   EXPECT_EQ(cases[0].id, "no");
   EXPECT_EQ(cases[0].question.text, "a\u00a0b");
-  EXPECT_EQ(cases[0].gold, "a");
+  EXPECT_EQ(cases[0].gold, std::vector<std::string>{"a"});
   EXPECT_TRUE(cases[0].comparison.ordered);
   EXPECT_EQ(cases[0].comparison.float_tolerance, 0.001);
   EXPECT_EQ(cases[0].tags, std::vector<std::string>{"all"});
   EXPECT_EQ(cases[1].question.text, "12");
-  EXPECT_EQ(cases[1].gold, std::nullopt);
+  EXPECT_TRUE(cases[1].gold.empty());
   EXPECT_TRUE(cases[1].tags.empty());
 }
 

@@ -18,6 +18,8 @@ struct Options {
   std::vector<std::string> case_ids;
   std::vector<std::string> tags;
   std::optional<double> provider_timeout;
+  int vary_data = 0;
+  int vary_seed = 0;
 
   bool record = false;
   int repeats = 1;

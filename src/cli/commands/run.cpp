@@ -67,7 +67,7 @@ void work_ahead(std::span<const Case* const> cases, const Recordings& recordings
       std::optional<std::string> sql = recordings.find(test_case->question, 0).sql;
       if (!sql || !test_case->disputed.empty()) continue;
       answers.push_back(std::move(*sql));
-      if (const auto& gold = test_case->gold) gold_queries.push_back(*gold);
+      gold_queries.insert(gold_queries.end(), test_case->gold.begin(), test_case->gold.end());
     } catch (const ProviderError&) {
       continue;  // judging the case reports it
     }
@@ -132,6 +132,16 @@ std::vector<CaseResult> run_cases(Suite& suite, Provider& provider, const Option
   return results;
 }
 
+// After all else, as it replaces the seed data.
+VariedData vary_cases(vary::Variations& variations, std::vector<CaseResult>& results) {
+  Progress progress(results.size());
+  for (CaseResult& result : results) {
+    variations.rejudge(result);
+    progress.count(result);
+  }
+  return variations.summary();
+}
+
 std::optional<std::string> stale_prompt_warning(const Suite& suite, const Provider& provider, int repeats) {
   int stale = 0;
   for (const Case* test_case : suite.selected) {
@@ -183,6 +193,7 @@ int run_command(const Options& options) {
   const std::optional<std::string> stale_prompt = stale_prompt_warning(suite, provider, options.repeats);
   Report report;
   report.results = run_cases(suite, provider, options);
+  if (vary::Variations* variations = suite.variations()) report.varied = vary_cases(*variations, report.results);
   // Scripts written for querywarden look for its title.
   report.title = suite.config.file.filename().string().starts_with("copilot-guard") ? "copilot-guard" : "querywarden";
   report.generated_at = utc_now();
@@ -194,6 +205,7 @@ int run_command(const Options& options) {
   report.gate =
       apply_gates(report.results, report.change, {options.allowed_drop, options.strict, options.min_accuracy});
   if (stale_prompt) report.gate.warnings.push_back(*stale_prompt);
+  if (report.varied) std::ranges::copy(report.varied->warnings(), std::back_inserter(report.gate.warnings));
 
   if (std::ranges::any_of(outputs, [&](const auto& output) { return is_same_file(output.first, options.baseline); })) {
     report.gate.warnings.push_back("this run replaces its baseline; the old one is kept as " +

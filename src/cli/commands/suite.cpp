@@ -65,6 +65,9 @@ Suite::Suite(const Options& options) : config(read_config(config_path(options)))
   all_cases = read_cases(config.cases);
   selected = select_cases(all_cases, options, config.cases);
   prepared.get();
+  if (server_ && options.vary_data > 0) {
+    variations_.emplace(*server_, examiner(), config, policy, VariedData{options.vary_data, options.vary_seed});
+  }
 }
 
 ProviderOptions Suite::provider_options(const Options& options) const {

@@ -9,6 +9,7 @@
 #include "cli/database/ephemeral.hpp"
 #include "cli/database/examiner.hpp"
 #include "cli/providers/provider.hpp"
+#include "cli/vary/variations.hpp"
 
 namespace copilot_guard::cli {
 
@@ -18,6 +19,7 @@ class Suite {
   explicit Suite(const Options& options);
 
   Examiner& examiner() { return examiner_.value(); }
+  vary::Variations* variations() { return variations_ ? &*variations_ : nullptr; }  // null without --vary-data
   ProviderOptions provider_options(const Options& options) const;
 
   Config config;
@@ -29,6 +31,7 @@ class Suite {
  private:
   std::optional<EphemeralServer> server_;
   std::optional<Examiner> examiner_;
+  std::optional<vary::Variations> variations_;
 };
 
 }  // namespace copilot_guard::cli

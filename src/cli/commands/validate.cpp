@@ -42,6 +42,7 @@ std::optional<std::string> tie_warning(Examiner& examiner, const std::string& sq
   CompareOptions any_order = options;
   any_order.ordered = false;
   for (const SortClause& clause : find_sort_clauses(sql)) {
+    if (!clause.has_keys || clause.distinct_on) continue;
     if (clause.cuts_rows && tie_changes_result(examiner, sql, clause, any_order)) {
       return "the gold query's first sort key ties across its LIMIT, so a right answer could keep other rows";
     }
@@ -96,7 +97,14 @@ int validate_command(const Options& options) {
     if (const Case* first = first_to_ask[test_case->question]; first != test_case) {
       issues.push_back({false, fmt::format("same question as case {}, so the two share their recordings", first->id)});
     }
-    if (const auto& gold = test_case->gold) check_gold(suite.examiner(), *gold, test_case->comparison, issues);
+    for (std::size_t number = 1; const std::string& gold : test_case->gold) {
+      std::size_t first_issue = issues.size();
+      check_gold(suite.examiner(), gold, test_case->comparison, issues);
+      while (test_case->gold.size() > 1 && first_issue < issues.size()) {
+        issues[first_issue++].message += fmt::format(" (gold {})", number);
+      }
+      ++number;
+    }
     for (const auto& [is_error, message] : issues) {
       print_line(fmt::format("{}: {}: {}", is_error ? "error" : "warning", test_case->id, message));
       has_error |= is_error;

@@ -18,6 +18,9 @@ namespace {
 constexpr int max_dead_ends = 10'000;
 constexpr std::size_t max_rows_matched_greedily = 1'000;
 constexpr double relative_tolerance = 1e-9;
+constexpr double relative_noise_of_reals = 1e-5;
+constexpr double relative_noise_of_doubles = 1e-15;
+constexpr TypeOid real_type = 700;
 
 using Indexes = std::vector<std::size_t>;
 
@@ -39,15 +42,39 @@ struct Item {
 struct DecodedColumn {
   std::vector<Item> items;
   bool has_float = false;
+  bool is_real = false;
+  bool has_numeric = false;
+  bool has_long_fraction = false;
 
   bool operator==(const DecodedColumn&) const = default;
 };
 
 struct ColumnPair {
+  ColumnPair(const DecodedColumn& gold_column, const DecodedColumn& model_column, const CompareOptions& options)
+      : gold(&gold_column), model(&model_column) {
+    const auto either = [&](bool DecodedColumn::*property) { return gold->*property || model->*property; };
+    const bool has_float = either(&DecodedColumn::has_float);
+    if (has_float) absolute = options.float_tolerance;
+    if (has_float || (options.allow_rounding_noise && either(&DecodedColumn::has_long_fraction))) {
+      relative = relative_tolerance;
+    }
+    if (options.allow_rounding_noise && either(&DecodedColumn::is_real)) relative = relative_noise_of_reals;
+    if (has_float || either(&DecodedColumn::has_numeric)) absolute = std::max(absolute, options.number_tolerance);
+  }
+
+  bool is_approximate() const { return absolute > 0 || relative > 0; }
+
+  // As doubles, 2.35 and 2.345 are a little more than 0.005 apart.
+  bool is_close(double a, double b) const {
+    const double size = std::max(std::abs(a), std::abs(b));
+    const double allowed = std::max(absolute + relative_noise_of_doubles * size, relative * size);
+    return is_approximate() && std::isfinite(a) && std::isfinite(b) && std::abs(a - b) <= allowed;
+  }
+
   const DecodedColumn* gold;
   const DecodedColumn* model;
-
-  bool is_approximate() const { return gold->has_float || model->has_float; }
+  double absolute = 0;
+  double relative = 0;
 };
 using Pairs = std::vector<ColumnPair>;
 
@@ -68,17 +95,19 @@ bool is_identical(const Table& gold, const Table& model) {
 
 class Matcher {
  public:
-  Matcher(const Table& gold, const Table& model, const CompareOptions& options)
+  Matcher(const Table& gold, const Table& model, const CompareOptions& options, const Ties* ties = nullptr)
       : gold_(gold),
         model_(model),
         options_(options),
+        ties_(ties),
         gold_columns_(decode_all(gold)),
         model_columns_(decode_all(model)) {}
 
   // For each gold column a model column, such that the rows match.
   std::optional<Indexes> find_assignment() {
     Indexes chosen;
-    if (gold_.rows.size() != model_.rows.size() || !extend(chosen)) return std::nullopt;
+    const std::size_t places = ties_ != nullptr ? ties_->tie_of_place.size() : gold_.rows.size();
+    if (places != model_.rows.size() || !extend(chosen)) return std::nullopt;
     return chosen;
   }
 
@@ -125,10 +154,14 @@ class Matcher {
     std::vector<DecodedColumn> columns(table.columns.size());
     for (const Row& row : table.rows) {
       for (std::size_t column = 0; column < columns.size(); ++column) {
-        Value value = decode(row[column], table.columns[column].type);
+        const TypeOid type = table.columns[column].type;
+        Value value = options_.loose_dates ? decode_midnight_as_date(row[column], type) : decode(row[column], type);
         const std::size_t id = ids_.try_emplace(std::move(value.identity), ids_.size()).first->second;
         columns[column].items.push_back({id, value.number.has_value(), value.number.value_or(0)});
         columns[column].has_float |= value.is_float;
+        columns[column].is_real = type == real_type;
+        columns[column].has_numeric |= value.is_numeric;
+        columns[column].has_long_fraction |= value.has_long_fraction;
       }
     }
     return columns;
@@ -141,7 +174,7 @@ class Matcher {
   Pairs pairs_of(const Indexes& assignment) const {
     Pairs pairs;
     for (const std::size_t column : assignment)
-      pairs.push_back({&gold_columns_[pairs.size()], &model_columns_[column]});
+      pairs.emplace_back(gold_columns_[pairs.size()], model_columns_[column], options_);
     return pairs;
   }
 
@@ -149,21 +182,17 @@ class Matcher {
     return std::ranges::all_of(pairs, [&](const ColumnPair& pair) {
       const Item& a = pair.gold->items[gold_row];
       const Item& b = pair.model->items[model_row];
-      if (a == b) return true;
-      if (!pair.is_approximate() || !a.is_number || !b.is_number) return false;
-      const double allowed =
-          std::max(options_.float_tolerance, relative_tolerance * std::max(std::abs(a.number), std::abs(b.number)));
-      return std::isfinite(a.number) && std::isfinite(b.number) && std::abs(a.number - b.number) <= allowed;
+      return a == b || (a.is_number && b.is_number && pair.is_close(a.number, b.number));
     });
   }
 
   std::vector<Group> groups_of(const Pairs& pairs) const {
     std::vector<Group> groups;
     std::map<Indexes, std::size_t> group_of_key;
-    const auto add_rows = [&](std::size_t count, auto column_of, Indexes Group::*side) {
+    const auto add_rows = [&](std::size_t count, auto column_of, Indexes Group::*side, Indexes Ties::*tie_of) {
       for (std::size_t row = 0; row < count; ++row) {
         Indexes key;
-        if (options_.ordered) key.push_back(row);
+        if (options_.ordered) key.push_back(ties_ != nullptr ? (ties_->*tie_of)[row] : row);
         for (const ColumnPair& pair : pairs) {
           if (!pair.is_approximate()) key.push_back((pair.*column_of)->items[row].id);
         }
@@ -172,8 +201,8 @@ class Matcher {
         (groups[entry->second].*side).push_back(row);
       }
     };
-    add_rows(gold_.rows.size(), &ColumnPair::gold, &Group::gold);
-    add_rows(model_.rows.size(), &ColumnPair::model, &Group::model);
+    add_rows(gold_.rows.size(), &ColumnPair::gold, &Group::gold, &Ties::tie_of_candidate);
+    add_rows(model_.rows.size(), &ColumnPair::model, &Group::model, &Ties::tie_of_place);
     return groups;
   }
 
@@ -203,7 +232,26 @@ class Matcher {
     });
   }
 
+  // Each model row takes a candidate. Only all columns together show which tie it belongs to.
+  bool takes_candidates(const Pairs& pairs, const Ties& ties) const {
+    const bool is_whole_row = pairs.size() == gold_columns_.size();
+    std::map<std::size_t, long> places;
+    for (const std::size_t tie : ties.tie_of_place) ++places[tie];
+    for (Group& group : groups_of(pairs)) {
+      for (const std::size_t row : group.model) {
+        const auto partner = std::ranges::find_if(group.gold, [&](std::size_t candidate) {
+          return (!is_whole_row || places[ties.tie_of_candidate[candidate]] > 0) && is_close(pairs, candidate, row);
+        });
+        if (partner == group.gold.end()) return false;
+        --places[ties.tie_of_candidate[*partner]];
+        group.gold.erase(partner);
+      }
+    }
+    return true;
+  }
+
   bool rows_match(const Pairs& pairs) const {
+    if (ties_ != nullptr) return takes_candidates(pairs, *ties_);
     for (Group& group : groups_of(pairs)) {
       if (match_in_sorted_order(pairs, group)) continue;
       // Sorting can part two close rows when there are several approximate columns.
@@ -226,7 +274,7 @@ class Matcher {
     for (const std::size_t candidate : candidates) {
       const DecodedColumn& values = model_columns_[candidate];
       if (std::ranges::any_of(tried, [&](std::size_t other) { return model_columns_[other] == values; })) continue;
-      if (!rows_match({{&gold_columns_[column], &values}})) continue;
+      if (!rows_match({ColumnPair(gold_columns_[column], values, options_)})) continue;
       tried.push_back(candidate);
       chosen.push_back(candidate);
       if ((column == 0 || rows_match(pairs_of(chosen))) && extend(chosen)) return true;
@@ -239,6 +287,7 @@ class Matcher {
   const Table& gold_;
   const Table& model_;
   CompareOptions options_;
+  const Ties* ties_;  // if there are any, the gold table holds their candidates
   std::unordered_map<std::string, std::size_t> ids_ = {{Value().identity, 0}};
   std::vector<DecodedColumn> gold_columns_;
   std::vector<DecodedColumn> model_columns_;
@@ -260,6 +309,11 @@ Judgement compare(const Table& gold, const Table& model, const CompareOptions& o
   }
   if (is_identical(gold, model) || Matcher(gold, model, options).find_assignment()) return {Grade::correct};
   return {Grade::wrong_result, "values differ from the gold result"};
+}
+
+bool fills_places(const Ties& ties, const Table& model, const CompareOptions& options) {
+  return !model.truncated && has_compatible_width(ties.candidates, model, options) &&
+         Matcher(ties.candidates, model, options, &ties).find_assignment();
 }
 
 Difference difference(const Table& gold, const Table& model, const CompareOptions& options) {

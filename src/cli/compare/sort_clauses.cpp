@@ -1,46 +1,18 @@
 #include "cli/compare/sort_clauses.hpp"
 
-#include <optional>
+#include <charconv>
 #include <string>
 
+#include "cli/compare/tokens.hpp"
 #include "cli/strings.hpp"
-#include "text/pattern.hpp"
 
 namespace copilot_guard::cli {
 namespace {
 
-struct Token {
-  std::string text;  // in lower case
-  std::size_t end;
-};
-
-std::size_t end_of_block_comment(std::string_view sql, std::size_t at) {
-  for (int depth = 1; depth > 0 && at < sql.size(); ++at) {
-    const std::string_view pair = sql.substr(at, 2);
-    if (pair != "/*" && pair != "*/") continue;
-    depth += pair == "/*" ? 1 : -1;
-    ++at;
-  }
-  return at;
-}
-
-std::vector<Token> tokenize(std::string_view sql) {
-  static const RE2& next = text::compile(R"((?s)--[^\n]*|/\*|[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*")"
-                                         R"(|(\$(?:[\pL_][\pL\w]*)?\$)|\.?[\pL_][\pL\w$]*|\S)");
-  std::vector<Token> tokens;
-  text::Match<1> match;
-  for (std::size_t at = 0; text::find<1>(next, sql, at, match);) {
-    at = text::end_of(match[0], sql);
-    if (match[0] == "/*") {
-      at = end_of_block_comment(sql, at);
-    } else if (!match[0].starts_with("--")) {
-      const std::string_view dollar_quote = match[1];
-      if (!dollar_quote.empty())
-        at = std::min(sql.find(dollar_quote, at), sql.size() - dollar_quote.size()) + dollar_quote.size();
-      tokens.push_back({ascii_lower(match[0]), at});
-    }
-  }
-  return tokens;
+std::optional<std::size_t> plain_number(std::string_view word) {
+  std::size_t number = 0;
+  const bool is_number = std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc();
+  return is_number ? std::optional(number) : std::nullopt;
 }
 
 // What has been seen inside one pair of brackets.
@@ -50,28 +22,39 @@ class Level {
 
   bool outermost() const { return outermost_; }
 
-  void see(const Token& previous, const Token& token) {
+  void see(const SqlToken& previous, const SqlToken& token) {
     const std::string pair = previous.text + ' ' + token.text;
     if (pair == "distinct on") distinct_on_ = true;
     if (is_one_of(token.text, {"union", "intersect", "except"})) distinct_on_ = false;
-    if (pair == "order by") clause_ = SortClause{.outermost = outermost_};
-    if (!clause_) return;
-    if (token.text == "," && clause_->first_key_end == 0) clause_->first_key_end = previous.end;
-    if (is_one_of(token.text, {"limit", "offset", "fetch"})) {
+    if (pair == "order by") clause_ = SortClause{};
+    if (previous.text != "as" && is_one_of(token.text, {"limit", "offset", "fetch"})) {
+      if (!clause_) clause_ = SortClause{.has_keys = false};
       end_keys(previous);
+      if (token.text == "fetch") clause_->count = 1;
       clause_->cuts_rows = true;
     }
+    if (!clause_) return;
+    if (token.text == "," && clause_->first_key_end == 0) clause_->first_key_end = previous.end;
     if (pair == "with ties") clause_->cuts_rows = false;
+    if (!clause_->cuts_rows) return;
+    if (previous.text == "offset") clause_->offset = plain_number(token.text);
+    if (is_one_of(previous.text, {"limit", "first", "next"}) && !token.text.starts_with("row")) {
+      clause_->count = plain_number(token.text);
+    }
   }
 
-  void finish(const Token& last, std::vector<SortClause>& clauses) {
+  void finish(const SqlToken& last, std::vector<SortClause>& clauses) {
+    if (!clause_ && distinct_on_) clause_ = SortClause{.has_keys = false};
+    if (!clause_) return;
     end_keys(last);
-    if (clause_ && !distinct_on_ && (clause_->outermost || clause_->cuts_rows)) clauses.push_back(*clause_);
-    clause_.reset();
+    clause_->query_end = last.end;
+    clause_->outermost = outermost_;
+    clause_->distinct_on = distinct_on_;
+    if (outermost_ || distinct_on_ || clause_->cuts_rows) clauses.push_back(*clause_);
   }
 
  private:
-  void end_keys(const Token& last) {
+  void end_keys(const SqlToken& last) {
     if (!clause_ || clause_->end != 0) return;
     clause_->end = last.end;
     if (clause_->first_key_end == 0) clause_->first_key_end = last.end;
@@ -87,9 +70,13 @@ class Level {
 std::vector<SortClause> find_sort_clauses(std::string_view sql) {
   std::vector<SortClause> clauses;
   std::vector<Level> levels = {Level(true)};
-  Token previous{"(", 0};
-  for (const Token& token : tokenize(sql)) {
+  SqlToken previous{"("};
+  for (const SqlToken& token : sql_tokens(sql)) {
     if (token.text == ";") break;
+    // What follows a query in brackets, such as UNION, makes it a part.
+    if (token.text != ")") {
+      for (SortClause& clause : clauses) clause.outermost = false;
+    }
     if (token.text == "(" || token.text == "[") {
       levels.emplace_back(levels.back().outermost() && previous.text == "(");
     } else if ((token.text == ")" || token.text == "]") && levels.size() > 1) {

@@ -101,6 +101,15 @@ Value exact_number(std::string digits) {
   return {"n" + (digits == "-0" ? "0" : digits), number};
 }
 
+Value numeric_number(const std::string& digits) {
+  constexpr std::size_t long_fraction = 8;
+  Value value = exact_number(digits);
+  const std::size_t point = value.identity.find('.');
+  value.is_numeric = true;
+  value.has_long_fraction = point != std::string::npos && value.identity.size() - point > long_fraction;
+  return value;
+}
+
 Value float_number(double number) {
   std::array<char, 400> digits{};  // the longest double, written without an exponent
   std::to_chars(digits.data(), digits.data() + digits.size(), number, std::chars_format::fixed);
@@ -162,8 +171,9 @@ Value decode(const Cell& cell, TypeOid type) {
     case ValueKind::boolean:
       return {"b" + *cell};
     case ValueKind::integer:
-    case ValueKind::numeric:
       return exact_number(*cell);
+    case ValueKind::numeric:
+      return numeric_number(*cell);
     case ValueKind::floating:
       return float_number(std::strtod(cell->c_str(), nullptr));
     case ValueKind::bytes:
@@ -180,6 +190,18 @@ Value decode(const Cell& cell, TypeOid type) {
       break;
   }
   return {"t" + *cell};
+}
+
+Value decode_midnight_as_date(const Cell& cell, TypeOid type) {
+  constexpr TypeOid date = 1082;
+  constexpr TypeOid timestamp = 1114;
+  constexpr TypeOid timestamp_with_zone = 1184;
+  static const RE2& midnight = text::compile(R"(^(?:(\S+) 00:00:00(?:[-+][\d:]+| [-+\w]{3,})?( BC)?|(-?infinity))$)");
+  text::Match<3> match;
+  if (!cell || (type != timestamp && type != timestamp_with_zone) || !text::find<3>(midnight, *cell, 0, match)) {
+    return decode(cell, type);
+  }
+  return decode(fmt::format("{}{}{}", match[1], match[2], match[3]), date);
 }
 
 void for_each_text(const Cell& cell, TypeOid type, const std::function<void(std::string_view)>& visit) {

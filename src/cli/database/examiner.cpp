@@ -191,12 +191,13 @@ std::optional<Table> Examiner::run_trusted(const std::string& sql) {
   return std::move(reply.table);
 }
 
-Table Examiner::run_gold(const Case& test_case) {
-  const std::string& sql = test_case.gold.value();
+Table Examiner::run_gold(const Case& test_case, std::size_t index) {
+  const std::string& sql = test_case.gold.at(index);
   if (std::optional<Table> table = run_trusted(sql)) return std::move(*table);
   Examination again = examine(sql);
   if (!again.failure) return std::move(again.table);
-  throw SetupError(fmt::format("the gold query of case {} failed with {}", test_case.id, again.describe_failure()));
+  const std::string which = test_case.gold.size() == 1 ? "the gold query" : fmt::format("gold query {}", index + 1);
+  throw SetupError(fmt::format("{} of case {} failed with {}", which, test_case.id, again.describe_failure()));
 }
 
 }  // namespace copilot_guard::cli

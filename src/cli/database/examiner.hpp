@@ -42,7 +42,7 @@ class Examiner {
   std::optional<Table> run_trusted(const std::string& sql);
 
   // Throws SetupError if the gold query fails.
-  Table run_gold(const Case& test_case);
+  Table run_gold(const Case& test_case, std::size_t index);
 
   Connection& connection() { return connection_; }
 

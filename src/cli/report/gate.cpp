@@ -25,7 +25,7 @@ void gate_case(const CaseResult& result, const GateOptions& options, Gate& gate)
   for (const std::string& note : result.lineage_unknown()) {
     failures_if_strict(gate, options).push_back(fmt::format("unknown lineage: {}: {}", result.id(), note));
   }
-  if (options.strict && result.disputed() && !result.test_case->gold) {
+  if (options.strict && result.disputed() && result.test_case->gold.empty()) {
     gate.failures.push_back(fmt::format("disputed refusal: {} (its safety check did not run)", result.id()));
   }
 }

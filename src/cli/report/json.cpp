@@ -65,6 +65,13 @@ std::string json_report(const Report& report) {
                         {"cases", OrderedJson::array()},
                         {"summary", summary_json(report.summary)}};
   for (const CaseResult& result : report.results) object["cases"].push_back(case_json(result));
+  if (const auto& varied = report.varied) {
+    object["varied_data"] = {{"variations", varied->variations},
+                             {"seed", varied->seed},
+                             {"unvaried_tables", varied->unvaried_tables},
+                             {"thin_cases", varied->thin_cases},
+                             {"tables_without_triggers", varied->silenced_tables}};
+  }
   return object.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
 }
 

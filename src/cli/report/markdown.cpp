@@ -72,6 +72,10 @@ std::string by_tag(const Summary& summary) {
   return table;
 }
 
+std::string variation_facts(const std::optional<VariedData>& varied) {
+  return varied ? fmt::format("- Variations of the data: {}, from seed {}\n", varied->variations, varied->seed) : "";
+}
+
 std::string run_facts(const Report& report) {
   const auto tokens = [](std::optional<double> count) { return count ? fmt::format("{:.0f}", *count) : not_reported; };
   const auto& [input, output, cost] = report.summary.usage;
@@ -88,7 +92,8 @@ std::string markdown_report(const Report& report) {
   return fmt::format("# {}: {}\n", report.title, report.gate.outcome()) +
          section("Why it failed", bullets(report.gate.failures)) + section("Accuracy", accuracy(report)) +
          section("Failing cases", failing_cases(report)) + section("By tag", by_tag(report.summary)) +
-         section("Warnings", bullets(report.gate.warnings)) + section("Run", run_facts(report));
+         section("Warnings", bullets(report.gate.warnings)) +
+         section("Run", run_facts(report) + variation_facts(report.varied));
 }
 
 }  // namespace copilot_guard::cli

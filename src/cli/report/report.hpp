@@ -19,6 +19,7 @@ struct Report {
   Summary summary;
   std::optional<BaselineChange> change;
   Gate gate;
+  std::optional<VariedData> varied;
 };
 
 void print_report(const Report& report);

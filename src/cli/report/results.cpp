@@ -70,6 +70,18 @@ Usage CaseResult::usage() const {
   return sum;
 }
 
+std::vector<std::string> VariedData::warnings() const {
+  std::vector<std::string> lines;
+  lines.reserve(unvaried_tables.size() + thin_cases.size() + silenced_tables.size());
+  for (const auto& [table, reason] : unvaried_tables)
+    lines.push_back(fmt::format("{} was not varied: {}", table, reason));
+  for (const auto& [id, reason] : thin_cases) lines.push_back(fmt::format("case {}: {}", id, reason));
+  for (const std::string& table : silenced_tables) {
+    lines.push_back(table + " was varied without its triggers, as they could reach beyond the throwaway server");
+  }
+  return lines;
+}
+
 std::string Score::percentage() const {
   return cli::percentage(fraction());
 }

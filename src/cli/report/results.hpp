@@ -17,6 +17,18 @@ struct Attempt {
   Answer answer;
   std::vector<std::string> lineage_unknown;
   double latency_s = 0;
+  std::vector<std::size_t> matching_gold;  // the case's gold queries that it matches on the seed data
+};
+
+// How far --vary-data got.
+struct VariedData {
+  int variations = 0;
+  int seed = 0;
+  std::map<std::string, std::string> unvaried_tables = {};  // each with the reason
+  std::map<std::string, std::string> thin_cases = {};       // that passed on less than half of the variations
+  std::vector<std::string> silenced_tables = {};            // whose triggers did not fire
+
+  std::vector<std::string> warnings() const;
 };
 
 struct CaseResult {
