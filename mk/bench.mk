@@ -28,4 +28,7 @@ bench-grounding:
 bench-scan:
 	@PYTHONPATH=test scripts/with-private-server.sh $(PYTHON) bench/scanning.py '$(or $(TEXTS),$(error set TEXTS to the folder of a public set))'
 
-.PHONY: bench bench-suggestions bench-grounding bench-scan bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)
+bench-mutants:
+	@scripts/with-private-server.sh scripts/with-cluster.sh $(PYTHON) bench/mutants.py '$(or $(CORPUS),$(error set CORPUS to a folder of databases and queries))' $(BENCH_OPTIONS)
+
+.PHONY: bench bench-mutants bench-suggestions bench-grounding bench-scan bench-gate bench-prompt bench-screening $(SERVER_BENCHMARKS)

@@ -8,7 +8,7 @@
 #   neighbours  pgaudit, PostGIS, PgBouncer and libfaketime, whose tests are skipped without them
 #   soak        test and sqlsmith
 #   fuzz        build, cli and clang
-#   bench       demo and valgrind
+#   bench       demo, valgrind and pglast
 #   package     build, cli and the tools that make a .deb
 #   lint        the formatter and the linters
 # No cluster is created, started, restarted or upgraded.
@@ -46,7 +46,7 @@ packages_of() {
             neighbours) echo pgbouncer libfaketime ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
             soak) packages_of test && echo sqlsmith ;;
             fuzz) packages_of build cli && echo clang libclang-rt-dev ;;
-            bench) packages_of demo && echo valgrind python3-psycopg ${major:+"postgresql-$major-pgaudit"} ;;
+            bench) packages_of demo && echo valgrind python3-psycopg python3-pglast ${major:+"postgresql-$major-pgaudit"} ;;
             package) packages_of build cli && echo dpkg-dev git ;;
             lint)
                 packages_of build cli
