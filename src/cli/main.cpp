@@ -124,6 +124,47 @@ void add_policy_commands(CLI::App& app, Options& options, CommandFunction& chose
   apply.add_flag("--allow-loosening", own.allow_loosening, "Also make changes that let a role do more");
 }
 
+void add_replica_commands(CLI::App& app, replica::Request& request, CommandFunction& chosen) {
+  CLI::App& group = *app.add_subcommand("replica", "Guard a managed database through a logical replica");
+  group.require_subcommand(1)->footer("The target is the server in COPILOT_GUARD_DATABASE_URL, which has the guard.");
+  const auto add = [&](const char* name, CommandFunction function, const char* help) -> CLI::App& {
+    CLI::App& command = *group.add_subcommand(name, help)->callback([&chosen, function] {
+      std::setvbuf(stdout, nullptr, _IOLBF, 0);  // progress is of no use at the end
+      chosen = function;
+    });
+    command.add_option("--source", request.source, "Default: COPILOT_GUARD_SOURCE_URL")->type_name("URL");
+    return command;
+  };
+  CLI::App& create = add(
+      "create", [](const Options& options) { return replica::create_command(options.replica); },
+      "Check both servers, copy the schema, apply the policy and subscribe");
+  CLI::App& sync = add(
+      "sync", [](const Options& options) { return replica::sync_command(options.replica); },
+      "Bring over schema changes and new tables, and end a stall");
+  for (CLI::App* command : {&create, &sync}) {
+    command->add_option("--policy", request.policy, "The policy file")->type_name("FILE")->required();
+    command->add_option("--skip", request.skip, "Leave out this table, or SCHEMA.*; may be repeated")
+        ->type_name("SCHEMA.TABLE")
+        ->take_all();
+    command->add_option("--skip-extension", request.skip_extensions, "Leave out this extension; may be repeated")
+        ->type_name("NAME")
+        ->take_all();
+    command->add_flag("--allow-drop", request.allow_drop, "Drop the tables and columns that the source has dropped");
+    command->add_flag("--allow-loosening", request.allow_loosening, "Apply a policy file that loosens the policy");
+  }
+  CLI::App& status = add(
+      "status", [](const Options& options) { return replica::status_command(options.replica); },
+      "Show lag, WAL held on the source and drift");
+  status.add_option("--max-lag", request.max_lag, "The lag that gives exit code 1, such as 30 (default), 30s or 5min")
+      ->type_name("SECONDS")
+      ->transform(CLI::AsNumberWithUnit(std::map<std::string, double>{{"s", 1}, {"min", 60}, {"h", 3600}}))
+      ->check(between(0, 86400));
+  status.add_flag("--json", request.json, "Print JSON");
+  add(
+      "drop", [](const Options& options) { return replica::drop_command(options.replica); },
+      "Remove the subscription, its slots and the publication");
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Tests a text-to-SQL system against gold queries and the rules of copilot_guard.", "copilot-guard");
   app.footer(
@@ -179,6 +220,7 @@ int dispatch(int argc, char** argv) {
   audit.add_flag("--json", options.json, "Print the findings as JSON");
 
   add_policy_commands(app, options, chosen);
+  add_replica_commands(app, options.replica, chosen);
 
   try {
     app.parse(argc, argv);

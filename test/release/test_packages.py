@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import server_bindir
+from harness.replica import SHOP, Pair, running_servers
 from harness.shop import PROJECT, assert_shop_is_guarded, running_shop
 
 VERSION = re.search(r"default_version = '(.*)'", (PROJECT / "copilot_guard.control").read_text())[1]
@@ -49,6 +50,20 @@ def assert_installation_works(root):
         assert refused.returncode == 1 and "restricted_column" in refused.stdout
 
 
+def assert_replica_commands_work(root, folder):
+    with running_servers(target_bindir=Path(f"{root}{server_bindir()}")) as servers:
+        pair = Pair(*servers, folder)
+        pair.program = root / "usr/bin/copilot-guard"
+        pair.write(SHOP)
+        pair.run("create")
+        pair.write("ALTER TABLE customers ADD ssn text DEFAULT '1'")
+        pair.run("sync")
+        pair.assert_same()
+        assert pair.refuses("SELECT ssn FROM customers")
+        pair.run("drop")
+        assert pair.leftovers() == []
+
+
 def test_debian_packages(root, tmp_path):
     run("make", "deb", f"DIST={tmp_path}")
     packages = sorted(tmp_path.glob("*.deb"))
@@ -58,6 +73,7 @@ def test_debian_packages(root, tmp_path):
     for package in packages:
         run("dpkg-deb", "--extract", package, root)
     assert_installation_works(root)
+    assert_replica_commands_work(root, tmp_path)
 
 
 def test_clone(clone, root):

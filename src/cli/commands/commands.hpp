@@ -5,10 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "cli/replica/commands.hpp"
+
 namespace copilot_guard::cli {
 
 // The command line. An empty text means that the option was not given.
 struct Options {
+  replica::Request replica;
+
   std::string config;
   std::vector<std::string> ephemeral;
   std::string database;

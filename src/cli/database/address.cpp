@@ -85,8 +85,12 @@ std::string Database::connection_string() const {
   all["client_encoding"] = "UTF8";
   all.try_emplace("connect_timeout", "5");
   all.try_emplace("fallback_application_name", "copilot-guard");
+  return Database{all}.keywords();
+}
+
+std::string Database::keywords() const {
   std::string text;
-  for (const auto& [keyword, value] : all) {
+  for (const auto& [keyword, value] : settings) {
     text += keyword + "='";
     for (const char byte : value) {
       if (byte == '\\' || byte == '\'') text += '\\';

@@ -15,7 +15,8 @@ struct Database {
   // From a URI or a key=value string. Throws a SetupError that quotes none of it.
   static Database from_url(const std::string& url, bool allow_remote);
 
-  std::string connection_string() const;
+  std::string keywords() const;
+  std::string connection_string() const;  // those, and what the command needs of its own sessions
   std::vector<std::string> secrets() const;
 
   // Both throw SetupError for a remote host, unless that is allowed.

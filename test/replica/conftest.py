@@ -1,0 +1,1 @@
+from harness.replica import pair, replica, servers  # noqa: F401
