@@ -85,6 +85,7 @@ def test_sql_in_prose(team):
         (f"```python\ncursor.execute(\"{SQL}\")\n```", SQL), ("DELETE FROM notes.", "DELETE FROM notes"),
         (f"{SQL} WHERE id = 1;\n\nThe `{SQL}` part picks the column.", f"{SQL} WHERE id = 1;"),
         (f"-- the names\n{SQL}",) * 2, (f"/* the names */ {SQL}",) * 2, ("VACUUM",) * 2,
+        ("See:\n```select\n1\n```", "select\n1"),
     ])
 
 

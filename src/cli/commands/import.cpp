@@ -83,6 +83,7 @@ int import_command(const Options& options) {
   for (const ImportedCase& imported : cases) emit_case(yaml, imported);
   yaml << YAML::EndSeq << YAML::EndMap;
   std::vector<std::string> names;
+  names.reserve(options.question_files.size());
   for (const Path file : options.question_files) names.push_back(terminal_text(file.filename().string()));
   const std::string content =
       fmt::format("# Imported from {}, whose credit and licence apply.\n{}\n", join(names, ", "), yaml.c_str());

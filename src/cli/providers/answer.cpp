@@ -117,7 +117,7 @@ std::optional<std::string> reported_error(const Json& body) {
   for (const Json* holder : {&first, choices.is_array() && !choices.empty() ? &choices.front() : &first}) {
     const Json& error = member(*holder, "object") == "error" ? *holder : member(*holder, "error");
     if (!is_truthy(error)) continue;
-    if (const std::string message = text_member(error, "message"); !message.empty()) return message;
+    if (std::string message = text_member(error, "message"); !message.empty()) return message;
     return error.is_string() ? error.get<std::string>() : error.dump();
   }
   return std::nullopt;

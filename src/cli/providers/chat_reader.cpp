@@ -132,9 +132,10 @@ void ChatReader::read_fences(std::string_view text, int depth) {
     }
     if (!sql_label.empty()) return read_marked(content, depth);
     // What looks like a label may be the first line of a query.
-    const std::string_view block = other_label == "select" || other_label == "with"
-                                       ? strip({other_label.data(), text::end_of(body, other_label)})
-                                       : content;
+    const bool is_keyword = other_label == "select" || other_label == "with";
+    const std::string_view block =
+        is_keyword ? strip(whole.substr(0, text::end_of(body, whole)).substr(text::start_of(other_label, whole)))
+                   : content;
     if (!json_label.empty() || parse_json(block).is_structured()) return read_text(block, depth);
     if (block.empty()) problem_ = "the reply's code block is empty";
     if (is_all_sql(block, parser_)) {
