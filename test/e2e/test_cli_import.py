@@ -5,7 +5,9 @@ import json
 import pytest
 import yaml
 
-CSV = '''\ufeffquestion,query,db_name,query_category,instructions
+from harness.gate import recording
+
+CSV = '''\ufeffquestion,query,DB Name,query_category,instructions
 "Who lives in ""Lyon""?","SELECT {id, concat(name, '')} FROM people WHERE city = 'Lyon' GROUP BY {};
   SELECT name FROM people WHERE city = ANY ('{Lyon,a;b}');",town,group_by,"Use
 people.\u00a0é: #1"
@@ -50,6 +52,11 @@ def test_imported_cases_run_and_overwrite_nothing(team):
     assert "already exists" in team.call(*arguments).stderr
     (team.folder / "cases.yaml").unlink()
     assert team.call(*arguments).stdout == "wrote 5 cases to cases.yaml\n"
+    team.recordings.write_text(json.dumps(recording("Sort the names", "SELECT id, name FROM people ORDER BY name")))
+    assert team.run("--case", "set-2").verdicts == {"set-2": "correct"}
+    team.provider(type="command", argv=["sh", "-c", """cat > asked; echo '{"sql": "SELECT 1 UNION SELECT 2"}'"""])
+    assert team.run("--case", "set-1").verdicts == {"set-1": "correct"}
+    assert json.loads((team.folder / "asked").read_text())["context"] == "Use\npeople.\u00a0é: #1"
 
 
 @pytest.mark.parametrize("name, content, message", [

@@ -119,7 +119,7 @@ std::vector<ImportedCase> read_sql_eval(const Path& file) {
   std::vector<CsvRow> rows = read_csv(file);
   if (rows.empty()) return {};
   std::vector<std::string> header = rows.front().fields;
-  std::ranges::transform(header, header.begin(), ascii_lower);
+  for (std::string& name : header) name = join(split(ascii_lower(name), ' '), "_");
   if (!includes(header, "question") || !includes(header, "query")) {
     throw SetupError(fmt::format("{}:{}: the first row must name the columns question and query, with commas between",
                                  file.string(), rows.front().line));
