@@ -1,6 +1,7 @@
 # The copilot-guard command. It is a client, so one build serves every server version, and `make cli` needs no server
 # headers. WITH_CLI=no leaves it out of `make` and `make install`.
 CLI_BINDIR ?= /usr/local/bin
+CLI_DATADIR ?= $(dir $(CLI_BINDIR:/=))share/copilot-guard
 WITH_CLI ?= yes
 CLI_UNITY ?= $(UNITY)
 
@@ -30,6 +31,7 @@ cli: $(CLI_PROGRAM)
 install-cli: $(CLI_PROGRAM)
 	install -d '$(DESTDIR)$(CLI_BINDIR)'
 	install -m 755 $< '$(DESTDIR)$(CLI_BINDIR)/copilot-guard'
+	install -D -m 644 docs/guard.schema.json '$(DESTDIR)$(CLI_DATADIR)/guard.schema.json'
 else
 cli install-cli:
 	@echo "Cannot build the copilot-guard command: $(CLI_ADVICE)" >&2; exit 1
@@ -45,7 +47,7 @@ skip-cli:
 	@echo "Skipping the copilot-guard command: $(CLI_ADVICE)" >&2
 
 uninstall-cli:
-	rm -f '$(DESTDIR)$(CLI_BINDIR)/copilot-guard'
+	rm -f '$(DESTDIR)$(CLI_BINDIR)/copilot-guard' '$(DESTDIR)$(CLI_DATADIR)/guard.schema.json'
 
 $(CLI_PROGRAM).members: MEMBERS = $(CLI_OBJECTS) $(PLAIN_FOLDER)
 $(CLI_PROGRAM): $(CLI_OBJECTS) $(CLI_MAIN) $(PLAIN_FOLDER)/text.a $(CLI_PROGRAM).members

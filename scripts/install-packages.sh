@@ -40,13 +40,13 @@ packages_of() {
             test)
                 packages_of demo package
                 echo libgtest-dev libgmock-dev procps python3-pytest python3-pytest-xdist python3-yaml python3-psycopg \
-                    python3-alembic python3-django \
+                    python3-alembic python3-django python3-jsonschema \
                     python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
             neighbours) echo pgbouncer libfaketime ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
             soak) packages_of test && echo sqlsmith ;;
             fuzz) packages_of build cli && echo clang libclang-rt-dev ;;
-            bench) packages_of demo && echo valgrind python3-psycopg python3-pglast ${major:+"postgresql-$major-pgaudit"} ;;
+            bench) packages_of demo && echo valgrind python3-psycopg python3-yaml python3-pglast ${major:+"postgresql-$major-pgaudit"} ;;
             package) packages_of build cli && echo dpkg-dev git ;;
             lint)
                 packages_of build cli

@@ -42,8 +42,9 @@ package() {
 extension=postgresql-$major-copilot-guard
 make -C "$project" -s -j"$(nproc)" install PG_CONFIG="$bindir/pg_config" DESTDIR="$stage/$extension" CLI_BINDIR=/usr/bin
 # The command has its own package, so that extensions for several server versions can be installed together.
-mkdir -p "$output" "$stage/copilot-guard/usr" "$stage/debian"
+mkdir -p "$output" "$stage/copilot-guard/usr/share" "$stage/debian"
 mv "$stage/$extension/usr/bin" "$stage/copilot-guard/usr"
+mv "$stage/$extension/usr/share/copilot-guard" "$stage/copilot-guard/usr/share"
 touch "$stage/debian/control"  # dpkg-shlibdeps insists on it
 
 package "$extension" "usr/lib/postgresql/$major/lib/copilot_guard.so" \

@@ -1,10 +1,14 @@
 
 -- The audit's findings about the lists in a policy. A policy spans databases, so none of them has a safe fix.
 
-CREATE OR REPLACE FUNCTION copilot_guard._audit_lists(role regrole)
-RETURNS TABLE (severity text, finding text, object text, fix text)
+CREATE OR REPLACE FUNCTION copilot_guard._names_in_policy(policy jsonb)
+RETURNS TABLE (key text, schemas text[], names text[], columns text[], is_whole boolean)
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'copilot_guard_names_in_policy';
+
+-- The entries that name nothing in this database.
+CREATE OR REPLACE FUNCTION copilot_guard._unknown_names(policy jsonb) RETURNS TABLE (key text, kind text, object text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH entry AS MATERIALIZED (SELECT * FROM copilot_guard._listed_names(role) WITH ORDINALITY),
+    WITH entry AS MATERIALIZED (SELECT * FROM copilot_guard._names_in_policy(policy) WITH ORDINALITY),
     spelling AS MATERIALIZED (
         SELECT ordinality, key, columns, key LIKE '%functions' AS is_function, name,
                -- A bare name allows in pg_catalog only, and denies everywhere.
@@ -36,14 +40,22 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                 ON attrelid = relation AND attname = ANY (columns::name[]) AND attnum > 0 AND NOT attisdropped
             GROUP BY ordinality HAVING count(attnum) = 0)
     )
-    -- A misspelt denial leaves something open. Any other mistake leaves it closed.
-    SELECT DISTINCT CASE WHEN key LIKE 'deny%' THEN 'high' ELSE 'low' END,
-           format('unknown_name: %s lists it, but this database has no such %s', key,
-                  CASE WHEN key LIKE '%functions' THEN 'function' WHEN columns IS NOT NULL THEN 'column'
-                       WHEN names IS NULL THEN 'schema' ELSE 'relation' END),
-           concat_ws('.', quote_ident(schemas[1]), coalesce(quote_ident(names[1]), '*'), quote_ident(columns[1])),
-           '/* Correct the entry with guard_role, unless it is meant for another database or a later migration. */'
+    SELECT DISTINCT key,
+           CASE WHEN key LIKE '%functions' THEN 'function' WHEN columns IS NOT NULL THEN 'column'
+                WHEN names IS NULL THEN 'schema' ELSE 'relation' END,
+           concat_ws('.', quote_ident(schemas[1]), coalesce(quote_ident(names[1]), '*'), quote_ident(columns[1]))
     FROM missing
+$$;
+
+CREATE OR REPLACE FUNCTION copilot_guard._audit_lists(role regrole)
+RETURNS TABLE (severity text, finding text, object text, fix text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    -- A misspelt denial leaves something open. Any other mistake leaves it closed.
+    SELECT CASE WHEN key LIKE 'deny%' THEN 'high' ELSE 'low' END,
+           format('unknown_name: %s lists it, but this database has no such %s', key, kind), object,
+           '/* Correct the entry with guard_role, unless it is meant for another database or a later migration. */'
+    FROM copilot_guard.guarded_roles guarded, copilot_guard._unknown_names(guarded.policy)
+    WHERE guarded.role = _audit_lists.role
 $$;
 
 -- The settings that the model's SQL could give a value, and that choose rows.

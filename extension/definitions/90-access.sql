@@ -11,7 +11,7 @@ DECLARE
                    "_read_events", "_activity", "remembered_names", "_remembered",
                    "_token", "_mask", "email_domain", "last_digits", "start_of_year", "bucket", "scrub_text"],
         "pg_monitor": ["column_treatments", "_treatments_under", "_object_named", "_label_target", "_look_up_label",
-                       "_check_label", "_check_mask", "_read_restriction",
+                       "_check_label", "_check_mask", "_read_restriction", "_names_in_policy", "_unknown_names",
                        "events", "stats", "read_events", "verify_events", "event_store_status",
                        "reads", "read_gaps", "read_reads", "read_totals", "verify_reads", "read_store_status",
                        "activity"]

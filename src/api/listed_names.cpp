@@ -2,6 +2,7 @@
 #include "pg/datum.hpp"
 #include "pg/result_rows.hpp"
 #include "pg/transcode.hpp"
+#include "policy/labels.hpp"
 #include "session/guard.hpp"
 
 namespace copilot_guard::api {
@@ -48,5 +49,11 @@ void list_names(FunctionCallInfo fcinfo, const policy::Policy& policy) {
 COPILOT_GUARD_FUNCTION(copilot_guard_listed_names) {
   using namespace copilot_guard;
   api::list_names(fcinfo, session::guard_for(PG_GETARG_OID(0))->knowledge->policy);
+  return 0;
+}
+
+COPILOT_GUARD_FUNCTION(copilot_guard_names_in_policy) {
+  using namespace copilot_guard;
+  api::list_names(fcinfo, policy::stored_policy(pg::json_of(PG_GETARG_DATUM(0))));
   return 0;
 }

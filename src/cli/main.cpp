@@ -122,6 +122,11 @@ void add_policy_commands(CLI::App& app, Options& options, CommandFunction& chose
   apply.add_option("file", own.file, "The policy file")->required();
   apply.add_option("-c,--config", options.config, "For its database_url_env")->type_name("FILE");
   apply.add_flag("--allow-loosening", own.allow_loosening, "Also make changes that let a role do more");
+
+  for (CLI::App* command : {&plan, &apply}) {
+    command->add_flag("--allow-unknown-names", own.allow_unknown_names,
+                      "Let `readable` and `deny_relations` gain entries that name nothing here");
+  }
 }
 
 void add_replica_commands(CLI::App& app, replica::Request& request, CommandFunction& chosen) {

@@ -1,5 +1,6 @@
 """Runs docs/rollout.md from top to bottom, and the opening examples of other pages."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -12,24 +13,36 @@ from harness.shop import running_shop
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUIDE = (DOCS / "rollout.md").read_text()
-STEP = re.compile(r"```sql\n-- as (a superuser|llm)\n(.*?)```\n(?:```text\n(.*?)```)?", re.DOTALL)
+STEP = re.compile(r"```(sql|sh|yaml)\n(.*?)```\n(?:```text\n(.*?)```)?", re.DOTALL)
 
 
-def test_every_command_runs_and_prints_what_the_guide_shows():
+def run_step(cluster, folder, language, text):
+    if language == "sh":
+        command = ["bash", "-e", "-o", "pipefail"]
+    else:
+        who = {"-- as a superuser": "postgres", "-- as llm": "llm"}[text.splitlines()[0]]
+        command = [cluster.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-P", "footer=off", cluster.url(who)]
+    return subprocess.run(command, input=text, cwd=folder, capture_output=True, text=True,
+                          env={**os.environ, "COPILOT_GUARD_DATABASE_URL": cluster.url()})
+
+
+def test_every_command_runs_and_prints_what_the_guide_shows(tmp_path):
     steps = STEP.findall(GUIDE)
-    assert len(steps) == GUIDE.count("```sql")
+    assert 2 * sum(2 if shown else 1 for *_, shown in steps) == GUIDE.count("```")
     with running_cluster() as cluster:
-        for who, commands, shown in steps:
-            if "copilot_guard.events" in commands or "copilot_guard.stats" in commands:
+        for language, text, shown in steps:
+            if language == "yaml":
+                (tmp_path / "guard.yaml").write_text(text)
+                continue
+            if re.search(r"copilot_guard\.(events|stats)|--from-reads", text):
                 Store(cluster).settle()
-            url = cluster.url("llm" if who == "llm" else "postgres")
-            done = subprocess.run([cluster.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-P", "footer=off", url],
-                                  input=commands, capture_output=True, text=True)
+                Store(cluster, "read").settle()
+            done = run_step(cluster, tmp_path, language, text)
             if shown:
                 printed = re.sub(r" +$", "", done.stdout + done.stderr, flags=re.MULTILINE)
-                assert printed.rstrip() == shown.rstrip(), commands
+                assert printed.rstrip() == shown.rstrip(), text
             else:
-                assert (done.returncode, done.stderr) == (0, ""), commands
+                assert (done.returncode, done.stderr) == (0, ""), text
 
 
 @pytest.fixture(scope="module")

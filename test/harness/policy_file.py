@@ -49,14 +49,14 @@ class Site:
         return self.file
 
     def plan(self, content, *arguments):
-        done = self.policy("plan", self.write(content), "--json", *arguments)
+        done = self.policy("plan", self.write(content), "--json", "--allow-unknown-names", *arguments)
         assert done.returncode in (0, 1), done.stderr
         plan = json.loads(done.stdout)
         assert done.returncode == bool(plan["differences"] or plan["unreviewed"])
         return plan
 
     def apply(self, content):
-        done = self.policy("apply", self.write(content), "--allow-loosening")
+        done = self.policy("apply", self.write(content), "--allow-loosening", "--allow-unknown-names")
         assert done.returncode == 0, done.stderr
 
     def labels(self):

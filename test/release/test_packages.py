@@ -48,6 +48,19 @@ def assert_installation_works(root):
         refused = subprocess.run([command, "check", "SELECT recipient FROM newsletter"], cwd=root, env=environment,
                                  capture_output=True, text=True)
         assert refused.returncode == 1 and "restricted_column" in refused.stdout
+        assert_policy_commands_work(command, cluster, root)
+    schema = command.parents[1] / "share/copilot-guard/guard.schema.json"
+    assert schema.read_text() == (PROJECT / "docs/guard.schema.json").read_text()
+
+
+def assert_policy_commands_work(command, cluster, root):
+    options = {"cwd": root, "env": {**os.environ, "COPILOT_GUARD_DATABASE_URL": cluster.url()}}
+    exported = run(command, "policy", "export", **options)
+    (root / "guard.yaml").write_text(exported)
+    cluster.sql("SELECT copilot_guard.unrestrict_column('customers', 'email')")
+    assert subprocess.run([command, "policy", "plan", "guard.yaml"], **options).returncode == 1
+    assert "loses public.newsletter.recipient" in run(command, "policy", "apply", "guard.yaml", **options)
+    assert run(command, "policy", "plan", "guard.yaml", **options) == "No differences.\n"
 
 
 def assert_replica_commands_work(root, folder):

@@ -49,6 +49,7 @@ struct Options {
     std::string file;
     bool prints_sql = false;
     bool allow_loosening = false;
+    bool allow_unknown_names = false;
     bool from_reads = false;
     std::string reads_since;
     std::string reviewed_from;

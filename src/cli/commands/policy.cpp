@@ -7,6 +7,7 @@
 #include "cli/escape.hpp"
 #include "cli/policy/export.hpp"
 #include "cli/policy/from_reads.hpp"
+#include "cli/policy/listed_names.hpp"
 #include "cli/policy/print.hpp"
 
 namespace copilot_guard::cli {
@@ -23,6 +24,13 @@ struct PolicySession {
 };
 
 constexpr const char* begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+
+PolicyPlan checked_plan(const Ask& ask, const PolicyFile& file, const Options& options) {
+  PolicyPlan plan = plan_policy(ask, file, options.strict);
+  std::ranges::move(check_listed_names(ask, file, options.policy_command.allow_unknown_names),
+                    std::back_inserter(plan.notes));
+  return plan;
+}
 
 }  // namespace
 
@@ -46,7 +54,7 @@ int policy_export_command(const Options& options) {
 
 int policy_plan_command(const Options& options) {
   const PolicyFile file = read_policy_file(options.policy_command.file);
-  const PolicyPlan plan = plan_policy(PolicySession(options, begin_reading).session.ask(), file, options.strict);
+  const PolicyPlan plan = checked_plan(PolicySession(options, begin_reading).session.ask(), file, options);
   (options.json ? print_plan_json : options.policy_command.prints_sql ? print_plan_sql : print_plan)(plan);
   return plan.differences.empty() && plan.unreviewed.empty() ? exit_passed : exit_failed;
 }
@@ -56,7 +64,7 @@ int policy_apply_command(const Options& options) {
   PolicySession server(options, "BEGIN ISOLATION LEVEL READ COMMITTED");
   const Ask ask = server.session.ask();
   lock_policy(ask);
-  const PolicyPlan plan = plan_policy(ask, file);
+  const PolicyPlan plan = checked_plan(ask, file, options);
   const bool may_apply = options.policy_command.allow_loosening || !plan.loosens();
   if (may_apply) apply_policy(ask, file, plan);
   // Before anything is printed, so that no lock waits for a pager.

@@ -38,7 +38,8 @@ void account_for_gains(const std::vector<Effect>& effects, std::vector<PolicyCha
     if (effect.gains) gainers.insert(effect.role);
   }
   for (const std::string& role : gainers) {
-    if (std::ranges::any_of(changes, [&](const PolicyChange& one) { return is_about(one, role) && change_loosens(one); })) {
+    if (std::ranges::any_of(changes,
+                            [&](const PolicyChange& one) { return is_about(one, role) && change_loosens(one); })) {
       continue;
     }
     for (PolicyChange& change : changes) {
@@ -77,7 +78,8 @@ PolicyPlan plan_policy(const Ask& ask, const PolicyFile& file, bool strict) {
   PolicyPlan plan;
   plan.effects = effects_of(ask, compared.stored, compared.wanted, labels_differ);
   account_for_gains(plan.effects, changes);
-  for (const PolicyChange& change : changes) std::ranges::copy(change.differences, std::back_inserter(plan.differences));
+  for (const PolicyChange& change : changes)
+    std::ranges::copy(change.differences, std::back_inserter(plan.differences));
   std::ranges::stable_sort(changes, {}, change_loosens);
   for (const PolicyChange& change : changes) plan.statements.push_back(change.sql);
   plan.notes = notes_on(compared, file);

@@ -97,7 +97,8 @@ def test_any_name_comes_back_and_stays_text(own_cluster, site, tmp_path):
 
 def test_each_kind_of_relation_and_routine_takes_its_label(site):
     site.sql("""CREATE SEQUENCE s; CREATE MATERIALIZED VIEW m AS SELECT 1; CREATE TABLE p (a int) PARTITION BY LIST (a);
-                CREATE FOREIGN DATA WRAPPER w; CREATE SERVER v FOREIGN DATA WRAPPER w; CREATE FOREIGN TABLE f () SERVER v;
+                CREATE FOREIGN DATA WRAPPER w; CREATE SERVER v FOREIGN DATA WRAPPER w;
+                CREATE FOREIGN TABLE f () SERVER v;
                 CREATE PROCEDURE q(a int, OUT b int) LANGUAGE sql AS 'SELECT 1'; CREATE TABLE "Mixed" ("Case" int);
                 CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int)""")
     site.apply({"relations": dict.fromkeys(["public.s", "PUBLIC.M", "public.p", '"public".f'], "restricted"),
@@ -112,7 +113,7 @@ def test_each_kind_of_relation_and_routine_takes_its_label(site):
     ("relations:", "tables:", 19, "tables: unknown key"),
     ("class: contact", "clas: contact", 24, "clas: unknown key"),
     ("  public.customers.mail_key", "  public.customers.email", 26, "repeated key, first given on line 23"),
-    ("  public.customers.mail_key: allowed", "  public.Customers.EMAIL: restricted", 26, "repeats the column of line 23"),
+    ("  public.customers.mail_key: allowed", "  PUBLIC.customers.EMAIL: {}", 26, "repeats the column of line 23"),
     ("  llm:", "  lllm:", 3, "no such role"),
     ("  llm:", "  postgres:", 3, "a superuser cannot be guarded"),
     ("  hr:", "  h_r:", 16, "the schema does not exist"),
@@ -133,6 +134,9 @@ def test_each_kind_of_relation_and_routine_takes_its_label(site):
     ("contact: mask", "contact: masked", 5, "the treatment of class"),
     ("- md5", "- md5(text)", 9, "a list of names like"),
     ("public.orders:", "orders:", 12, "schema.table or schema.*"),
+    ("public.orders:", "public.order:", 12, "the relation public.\"order\" does not exist"),
+    ("- id", "- idd", 12, "the column public.orders.idd does not exist"),
+    ("max_rows: 200", "deny_relations: [hr.wages,\n      hr.wagez]", 7, "pass --allow-unknown-names"),
     ("trusted\n", "trusted\nreviewed:\n  - public.orders.nope\n", 31, "the column does not exist"),
     (FILE, "# nothing\n", 1, "the file is empty"),
 ])
@@ -141,6 +145,15 @@ def test_a_mistake_has_its_line_and_nothing_is_applied(shared_site, old, new, li
     assert (done.returncode, done.stdout) == (2, "")
     assert f"guard.yaml:{line}: " in done.stderr and message in done.stderr
     assert shared_site.labels() == []
+
+
+def test_a_list_may_name_nothing_once_that_was_allowed(shared_site):
+    shared_site.apply({"roles": {"llm": {"deny_relations": ["hr.later"]}}})
+    done = shared_site.policy("apply", shared_site.write(shared_site.export() + "    deny_functions: [dblink]\n"))
+    assert done.returncode == 0
+    assert "note: role llm: deny_relations: the relation hr.later does not exist here" in done.stdout
+    assert "note: role llm: deny_functions: the function dblink does not exist here" in done.stdout
+    shared_site.unguard_all()
 
 
 def test_apply_loosens_only_when_told_to(site):
@@ -281,7 +294,8 @@ def test_the_throwaway_server_gets_the_policy(team):
 
 def test_from_reads_lists_just_what_was_named(site):
     site.sql("""CREATE ROLE reader LOGIN IN ROLE pg_read_all_data; CREATE TABLE "Odd.One" ("A" int, a int, "*" int);
-                CREATE TABLE gone (a int); CREATE FUNCTION top() RETURNS numeric STABLE RETURN (SELECT max(total) FROM orders)""")
+                CREATE TABLE gone (a int);
+                CREATE FUNCTION top() RETURNS numeric STABLE RETURN (SELECT max(total) FROM orders)""")
     site.apply({"roles": {"llm": {}}})
     assert "no role records its reads" in site.policy("export", "--from-reads").stderr
     site.apply({"roles": {"llm": {}, "reader": {"mode": "observe", "record_reads": True}}})

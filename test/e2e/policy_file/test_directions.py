@@ -130,7 +130,8 @@ def test_observe_mode_has_its_effect_when_it_ends(site):
                           for mode in ("observe", "enforce"))
     for file, change, once_enforced in [(observed, "loses", True), (enforced, "loses", False),
                                         (observed, "gains", False)]:
-        assert [(one["change"], one["once_enforced"]) for one in site.plan(file)["effects"]] == [(change, once_enforced)]
+        [effect] = site.plan(file)["effects"]
+        assert (effect["change"], effect["once_enforced"]) == (change, once_enforced)
         site.apply(file)
 
 
