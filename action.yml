@@ -32,6 +32,9 @@ inputs:
   role:
     description: The throwaway server's role to run as, if the scripts have several.
     default: ''
+  policy:
+    description: A guard.yaml to apply to the throwaway server first.
+    default: ''
   vary-data:
     description: With ephemeral, also compare gold and answer on this many variations of the data.
     default: ''
@@ -72,6 +75,7 @@ runs:
         INPUT_COMMENT_ON_PR: ${{ inputs.comment-on-pr }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_EPHEMERAL: ${{ inputs.ephemeral }}
+        INPUT_POLICY: ${{ inputs.policy }}
         INPUT_ROLE: ${{ inputs.role }}
         INPUT_VARY_DATA: ${{ inputs.vary-data }}
         INPUT_MIN_ACCURACY: ${{ inputs.min-accuracy }}

@@ -50,7 +50,7 @@ def installed_command() -> list[str]:
 
 
 def run_gate(folder: Path) -> int:
-    names = ("baseline", "allowed-drop", "min-accuracy", "repeats", "role", "vary-data", "jobs")
+    names = ("baseline", "allowed-drop", "min-accuracy", "repeats", "role", "policy", "vary-data", "jobs")
     arguments = [f"--config={config_path()}"]
     arguments += [f"--{name}={setting(name)}" for name in names if setting(name)]
     arguments += [f"--ephemeral={line.strip()}" for line in setting("ephemeral").splitlines() if line.strip()]

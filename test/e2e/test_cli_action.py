@@ -56,6 +56,12 @@ def test_a_setup_error_and_an_input_that_looks_like_shell(team):
     assert done.summary.startswith("# copilot-guard: SETUP ERROR") and not (team.folder / "ran").exists()
 
 
+@pytest.mark.parametrize("name", ["policy", "vary-data"])
+def test_an_input_for_the_throwaway_server_needs_one(team, name):
+    team.write("1", "")
+    assert f"--{name} requires --ephemeral" in run_action(team, **{name.replace("-", "_"): "1"}).stderr
+
+
 def test_the_provider_does_not_see_the_token(team):
     team.provider(type="command", argv=["sh", "-c", "env > seen"])
     run_action(team)
