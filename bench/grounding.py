@@ -86,7 +86,7 @@ def report(accepted: Tally, tried: Tally, wording: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--verbose", action="store_true", help="print each sentence that got the wrong verdict")
     arguments = parser.parse_args()
     chance = random.Random(arguments.seed)

@@ -32,8 +32,8 @@ enum class Source : std::uint8_t {
   aggregate,   // a count of rows, distinct values or NULLs, or a sum, mean, minimum or maximum
   identifier,
   value,
-  mention,  // a number inside a text
   tally,    // the rows with one text
+  mention,  // a number inside a text
   lone_rate,
   aggregate_share,  // of these rows in the whole, of NULLs, or a rate's aggregate
   rate,

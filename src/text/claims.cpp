@@ -64,12 +64,13 @@ std::vector<Pointer> find_names(std::string_view text, std::span<const Word> wor
 }
 
 // "Order 412" and "in 2024" point at rows too.
-void add_subjects_of(const Figure& figure, const ResultCells& result, std::vector<Subject>& subjects) {
+std::vector<Subject> subjects_of(const Figure& figure, const ResultCells& result) {
+  std::vector<Subject> subjects;
   const auto add = [&](Kind kind, Number low, Number high) {
     if (!result.between(kind, low, high).empty()) subjects.push_back({kind, low, high});
   };
   for (const Date& date : figure.dates) add(Kind::date, date.number(), date.number() + (date.day == 0 ? 31 : 0));
-  if (figure.is_percentage || figure.quantities.empty() || !std::isfinite(figure.quantities[0].value)) return;
+  if (figure.is_percentage || figure.quantities.empty() || !std::isfinite(figure.quantities[0].value)) return subjects;
   const Number value = figure.quantities[0].value;
   add(Kind::year, value, value);
   const auto cells = result.between(Kind::number, value, value);
@@ -79,6 +80,7 @@ void add_subjects_of(const Figure& figure, const ResultCells& result, std::vecto
     subjects.push_back({Kind::number, value, value, column_of(*cell)});
     cell = std::ranges::upper_bound(cells, column_of(*cell), {}, column_of);
   }
+  return subjects;
 }
 
 // Where each sentence ends. A point inside a name or a figure, as in "Acme Inc. Ltd" or "15. März", ends none.
@@ -157,31 +159,62 @@ class ClaimReader {
            result_.texts[static_cast<std::size_t>(name.subject.low)].find(figure.text) != std::string::npos;
   }
 
-  Claim claim_of(const Sentence& sentence, std::size_t index) const {
-    static const RE2& plural = compile(R"((?: [a-z]+)? (?:[a-z]{2,}[^aisu\W]s|people)\b| of\b)");
-    Claim claim{sentence.figures[index]};
+  // Whether the figure stands for these rows, as in "order 412" or "on 2024-03-15".
+  bool is_name_of(const Figure& figure, const Subject& subject) const {
+    if (subject.kind != Kind::number) return subject.kind == Kind::date;
+    const std::size_t start = start_of(figure.text, text_);
+    const auto after =
+        std::ranges::lower_bound(words_, start, {}, [&](const Word& word) { return start_of(word.written, text_); });
+    if (after == words_.begin() || subject.low != std::trunc(subject.low)) return false;
+    const Word& before = *std::prev(after);
+    const std::string_view gap = text_.substr(0, start).substr(std::min(start, end_of(before.written, text_)));
+    return (gap == " " || gap == " #") &&
+           std::ranges::count(result_.columns[*subject.column].stems, stem_of(before.folded)) > 0;
+  }
+
+  void add_pointers(const Sentence& sentence, std::size_t index, Claim& claim) const {
     const std::size_t start = start_of(claim.figure.text, text_);
     const std::size_t previous = index == 0 ? sentence.start : end_of(sentence.figures[index - 1].text, text_);
     const std::size_t next = std::ranges::lower_bound(pointers_, start, {}, &Pointer::start) - pointers_.begin();
-    std::vector<Subject> elsewhere;
     for (std::size_t distance = 0; distance < reach; ++distance) {
       // An index below zero wraps, and is past the end too.
       for (const std::size_t place : {next - 1 - distance, next + distance}) {
         if (place >= pointers_.size()) continue;
         const Pointer& pointer = pointers_[place];
-        const bool is_near = pointer.start >= sentence.start && pointer.start < sentence.end;
-        if (is_near || place < next)
-          (!is_near ? elsewhere : pointer.is_name ? claim.named : claim.hinted).push_back(pointer.subject);
+        const bool is_own_month = place >= next && pointer.start < end_of(claim.figure.text, text_);
+        if (is_own_month || pointer.start < sentence.start || pointer.start >= sentence.end) continue;
+        (pointer.is_name ? claim.named : claim.hinted).push_back(pointer.subject);
         claim.is_about_named |=
-            is_near && pointer.is_name && (sentence.figures.size() == 1 || (pointer.start >= previous && place < next));
-      }
-      for (const std::size_t other : {index - 1 - distance, index + 1 + distance}) {
-        if (distance < 2 && other < sentence.figures.size())
-          add_subjects_of(sentence.figures[other], result_, claim.hinted);
+            pointer.is_name && (sentence.figures.size() == 1 || (pointer.start >= previous && place < next));
       }
     }
     // "Bikes led. They made ..."
-    if (claim.named.empty() && !elsewhere.empty()) claim.hinted.push_back(elsewhere[0]);
+    if (claim.named.empty() && next > 0) claim.hinted.push_back(pointers_[next - 1].subject);
+  }
+
+  void add_other_figures(const Sentence& sentence, std::size_t index, Claim& claim) const {
+    const std::vector<Subject> own = subjects_of(claim.figure, result_);
+    const auto is_a_name = [&](Kind kind) {
+      return std::ranges::any_of(
+          own, [&](const Subject& each) { return each.kind == kind && is_name_of(claim.figure, each); });
+    };
+    for (const std::size_t place : {index - 1, index + 1, index - 2, index + 2}) {
+      if (place >= sentence.figures.size()) continue;
+      for (const Subject& subject : subjects_of(sentence.figures[place], result_)) {
+        // In "from May 1 to May 9" or "order 7 and order 8", neither is about the other.
+        const bool is_name =
+            is_name_of(sentence.figures[place], subject) && !is_a_name(Kind::number) && !is_a_name(subject.kind);
+        (is_name ? claim.named : claim.hinted).push_back(subject);
+        claim.is_about_named |= is_name && place + 1 == index;
+      }
+    }
+  }
+
+  Claim claim_of(const Sentence& sentence, std::size_t index) const {
+    static const RE2& plural = compile(R"((?: [a-z]+)? (?:[a-z]{2,}[^aisu\W]s|people)\b| of\b)");
+    Claim claim{sentence.figures[index]};
+    add_pointers(sentence, index, claim);
+    add_other_figures(sentence, index, claim);
     Match<0> match;
     claim.is_count = find<0>(plural, text_.substr(end_of(claim.figure.text, text_), 40), 0, match, RE2::ANCHOR_START);
     return claim;

@@ -24,7 +24,7 @@ struct Subject {
 struct Claim {
   const Figure& figure;
   // Nearest first, and few.
-  std::vector<Subject> named = {};   // by a text of the result, in the figure's own sentence
+  std::vector<Subject> named = {};   // by a text, key or date of the result, in the figure's own sentence
   std::vector<Subject> hinted = {};  // by another figure, a month or a text elsewhere
   bool is_about_named = false;       // it is the first figure after a name, or its sentence has no other
   bool is_count = false;             // as in "412 orders"

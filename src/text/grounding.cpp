@@ -153,7 +153,8 @@ class Evidence {
       const bool is_lone = pool.source == Source::lone_value || pool.source == Source::lone_rate;
       const bool is_aggregate = pool.source == Source::aggregate || pool.source == Source::aggregate_share;
       const bool is_exact = covers && quantity.step <= 1 && pool.numbers.hold(quantity.value);
-      const bool is_cell = pool.source >= Source::identifier && pool.source <= Source::mention;
+      const bool is_cell =
+          pool.source == Source::identifier || pool.source == Source::value || pool.source == Source::mention;
       const bool may_be_aggregate = (claim.is_count || claim.is_total) && (!is_named || pool.source == Source::mention);
       if (covers && is_lone && rows != Rows::hinted) return true;
       if (is_exact && rows == Rows::meant && pool.source == Source::aggregate) return true;

@@ -153,6 +153,44 @@ TEST(Grounding, RefusesWhatALargeResultMatchesByChance) {
   for (const auto& [summary, figure] : cases) EXPECT_EQ(ungrounded_numbers(summary, shops(200), ""), Figures{figure});
 }
 
+// On day n of March, Clerk n took order 100 + n, of 80 - n tins.
+std::string orders() {
+  std::string rows;
+  for (int day = 10; day <= 31; ++day) {
+    rows += std::string(rows.empty() ? "[" : ",") + R"({"order_id": )" + std::to_string(100 + day) +
+            R"(, "clerk": "Clerk )" + std::to_string(day) + R"(", "day": "2024-03-)" + std::to_string(day) +
+            R"(", "n": )" + std::to_string(80 - day) + "}";
+  }
+  return rows + "]";
+}
+
+TEST(Grounding, NamesRowsByKeysAndDates) {
+  for (const char* summary :
+       {"Order 115 had 65.", "On March 15, 2024 it was 65.", "Clerk 15 came on March 15, 2024.",
+        "Order 115 and order 120 had 65 and 60.", "From 2024-03-12 to 2024-03-20 it fell from 68 to 60.",
+        "March 2024 had 22 orders, with 1,309 tins in total, or 59.5 on average."}) {
+    EXPECT_EQ(ungrounded_numbers(summary, orders(), ""), Figures{}) << summary;
+  }
+  EXPECT_EQ(ungrounded_numbers("Order 115 had 64.", orders(), ""), Figures{"64"});
+  EXPECT_EQ(ungrounded_numbers("On March 15, 2024 it was 64.", orders(), ""), Figures{"64"});
+  EXPECT_EQ(ungrounded_numbers("Clerk 15 came on March 16, 2024.", orders(), ""), Figures{"March 16, 2024"});
+}
+
+TEST(Grounding, AcceptsSummariesAsModelsWriteThem) {
+  const char* rows = R"([{"category": "Road Bikes", "revenue": "14624108.58", "orders": 2210, "avg_rating": 4.3125},
+                         {"category": "Helmets", "revenue": "484048.53", "orders": 1873, "avg_rating": 3.98},
+                         {"category": "Socks", "revenue": "29745.13", "orders": 568, "avg_rating": null}])";
+  for (const char* summary :
+       {"Road Bikes lead with $14.6M (about 97% of revenue), far ahead of Helmets at $484K and Socks at roughly "
+        "$30,000.",
+        "| Road Bikes | $14,624,108.58 | 2,210 | 4.31 |\n| Helmets | $484,048.53 | 1,873 | 3.98 |",
+        "The top 3:\n1. **Road Bikes**: 2,210 orders\n2. **Helmets**: 1,873 orders\n3. **Socks**: 568 orders",
+        "Across three categories there were 4,651 orders. Helmets took 40% of them, and are rated 4.0.",
+        "Socks sold least, while road bicycles had over 2,000 orders, rated 4.3, and made nearly $15 million."}) {
+    EXPECT_EQ(ungrounded_numbers(summary, rows, ""), Figures{}) << summary;
+  }
+}
+
 TEST(Grounding, KeepsTheFiguresOfRowsThatASummaryCallsOtherwise) {
   const char* rows = R"([["Germany", 5], ["France", 4], ["USA", 3], ["UK", 2]])";
   EXPECT_EQ(ungrounded_numbers("Germany (5 orders), France (4), the United States (3) and Britain (2).", rows, ""),
