@@ -99,7 +99,7 @@ class Facts:
         if not self.numbers or not (subject := self.subject(column := self.chance.choice(self.numbers), named)):
             return None
         sentence = f"For {subject[0]}, {column.replace('_', ' ') if named else 'the figure'} is @."
-        return number_fact(sentence, subject[1], subject[2], max(map(abs, self.columns[column])), style)
+        return number_fact(sentence, subject[1], subject[2], max(abs(cell) for cell in self.columns[column]), style)
 
     def sum(self, named: bool, style: int) -> Fact | None:
         if not self.amounts:
@@ -127,7 +127,7 @@ class Facts:
         if size == 1:
             if len(positive) < 2:
                 return None
-            part, whole = sorted(self.chance.sample(positive, 2), key=lambda name: self.rows[0][name])
+            part, whole = sorted(self.chance.sample(positive, 2), key=lambda name: Decimal(self.rows[0][name]))
             sentence = f"The {part} is @ of the {whole}.".replace("_", " ") if named else "The share is @."
             return share_fact(sentence, self.rows[0][part] / self.rows[0][whole], [], style)
         if self.categories and (not positive or self.chance.random() < 0.5):

@@ -159,17 +159,17 @@ class ClaimReader {
            result_.texts[static_cast<std::size_t>(name.subject.low)].find(figure.text) != std::string::npos;
   }
 
-  // Whether the figure stands for these rows, as in "order 412" or "on 2024-03-15".
-  bool is_name_of(const Figure& figure, const Subject& subject) const {
-    if (subject.kind != Kind::number) return subject.kind == Kind::date;
+  // As in "order 412" or "shipped 2024-03-15".
+  bool follows_its_column(const Figure& figure, const Subject& subject) const {
     const std::size_t start = start_of(figure.text, text_);
     const auto after =
         std::ranges::lower_bound(words_, start, {}, [&](const Word& word) { return start_of(word.written, text_); });
-    if (after == words_.begin() || subject.low != std::trunc(subject.low)) return false;
+    if (after == words_.begin()) return false;
     const Word& before = *std::prev(after);
     const std::string_view gap = text_.substr(0, start).substr(std::min(start, end_of(before.written, text_)));
-    return (gap == " " || gap == " #") &&
-           std::ranges::count(result_.columns[*subject.column].stems, stem_of(before.folded)) > 0;
+    const Cell& first = result_.cells[result_.between(subject.kind, subject.low, subject.high)[0]];
+    const ResultColumn& column = result_.columns[subject.column.value_or(first.column)];
+    return (gap == " " || gap == " #") && std::ranges::count(column.stems, stem_of(before.folded)) > 0;
   }
 
   void add_pointers(const Sentence& sentence, std::size_t index, Claim& claim) const {
@@ -192,18 +192,16 @@ class ClaimReader {
     if (claim.named.empty() && next > 0) claim.hinted.push_back(pointers_[next - 1].subject);
   }
 
+  // A date names its rows, and so does any figure after its column's name. But in "order 7 and order 8", or "from May 1
+  // to May 9", neither is about the other.
   void add_other_figures(const Sentence& sentence, std::size_t index, Claim& claim) const {
-    const std::vector<Subject> own = subjects_of(claim.figure, result_);
-    const auto is_a_name = [&](Kind kind) {
-      return std::ranges::any_of(
-          own, [&](const Subject& each) { return each.kind == kind && is_name_of(claim.figure, each); });
-    };
+    const bool is_key = std::ranges::any_of(subjects_of(claim.figure, result_),
+                                            [&](const Subject& own) { return follows_its_column(claim.figure, own); });
     for (const std::size_t place : {index - 1, index + 1, index - 2, index + 2}) {
       if (place >= sentence.figures.size()) continue;
       for (const Subject& subject : subjects_of(sentence.figures[place], result_)) {
-        // In "from May 1 to May 9" or "order 7 and order 8", neither is about the other.
-        const bool is_name =
-            is_name_of(sentence.figures[place], subject) && !is_a_name(Kind::number) && !is_a_name(subject.kind);
+        const bool is_name = !is_key && (follows_its_column(sentence.figures[place], subject) ||
+                                         (subject.kind == Kind::date && claim.figure.dates.empty()));
         (is_name ? claim.named : claim.hinted).push_back(subject);
         claim.is_about_named |= is_name && place + 1 == index;
       }

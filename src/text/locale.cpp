@@ -12,6 +12,7 @@
 #include <charconv>
 #include <limits>
 #include <memory>
+#include <span>
 #include <stdexcept>
 
 #include "text/pattern.hpp"
@@ -43,7 +44,8 @@ icu::Locale with_ascii_digits(const std::string& name) {
   int32_t count = 0;
   const icu::Locale* known = icu::Locale::getAvailableLocales(count);
   const std::string_view language = locale.getLanguage();
-  if (std::none_of(known, known + count, [&](const icu::Locale& each) { return language == each.getLanguage(); })) {
+  if (std::ranges::none_of(std::span(known, count),
+                           [&](const icu::Locale& each) { return language == each.getLanguage(); })) {
     throw std::domain_error("unknown locale");
   }
   UErrorCode status = U_ZERO_ERROR;
@@ -75,10 +77,11 @@ void add_months(NumberWords& months, const icu::Locale& locale) {
     for (const auto width : {Symbols::WIDE, Symbols::ABBREVIATED}) {
       int32_t count = 0;
       const icu::UnicodeString* names = symbols.getMonths(count, context, width);
-      for (int month = 1; month <= std::min(count, 12); ++month) {
+      for (int month = 1; const icu::UnicodeString& name : std::span(names, std::min(count, 12))) {
         // 3月 is a number, which the reader of dates knows.
-        const bool has_digit = to_utf8(names[month - 1]).find_first_of("0123456789") != std::string::npos;
-        if (!has_digit) add_spellings(months, names[month - 1], month, locale);
+        const bool has_digit = to_utf8(name).find_first_of("0123456789") != std::string::npos;
+        if (!has_digit) add_spellings(months, name, month, locale);
+        ++month;
       }
     }
   }

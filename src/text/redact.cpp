@@ -12,7 +12,7 @@ namespace {
 // How the name of a secret ends. A bare "key" is as often a primary key, and "pass" the end of "bypass".
 const std::string& secret_name() {
   static const std::string& name = *new std::string(
-      R"((?:(?:password|passwd|passphrase|passcode|pwd|secret|token|credentials?|[_.-]pass|)"
+      R"((?:(?:password|passwd|passphrase|passcode|pwd|secret|token|credentials?|(?:\b|_)pass|)"
       R"((?:api|access|account|secret|private|signing|encryption|master|licen[cs]e|subscription|auth|app|client|)"
       R"(service|session|functions)[_ .-]?key)(?:[_-]?(?:hash|base|data|value))?))");
   return name;
@@ -72,7 +72,7 @@ class Redaction {
     // The slash spares the host of https://token:x@host, and the second colon a cast.
     static const RE2& in_prose =
         compile(R"((?is)(?:^|[^\w/.-])[\w.-]*)" + secret_name() + R"(\**[ \t]*:(?:\*\*)?[ \t]*(?:)" + quoted +
-                R"(|([^\s:|>](?:[,;}]*[^\s,;}])*)))");
+                R"(|([^\s:|>](?:[,;}'"]*[^\s,;}'"])*)))");
     static const RE2& opens_block =
         compile(R"((?im)^([ \t-]*)[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*(?:[|>][\d+-]*)?[ \t\r]*$)");
     static const RE2& cookies = compile(R"((?i)\bcookie["']?:[ \t]*["']?([\w.-]+=[^\r\n']*))");

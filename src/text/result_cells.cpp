@@ -175,7 +175,8 @@ std::vector<Word> words_of(std::string_view plain, std::size_t at_most) {
     is_open = in_word && !stands_alone;
     if (!in_word) continue;
     append(words.back().folded, u_foldCase(character, U_FOLD_CASE_DEFAULT));
-    words.back().written = {words.back().written.data(), plain.data() + at};
+    const std::size_t first = start_of(words.back().written, plain);
+    words.back().written = plain.substr(first, at - first);
   }
   words.resize(std::min(words.size(), at_most));
   return words;

@@ -192,6 +192,7 @@ class Written {
   std::string definition(Level level) const {
     const auto from = [&](Level least, std::string_view text) { return level >= least ? text : ""; };
     std::vector<std::pair<std::string, std::string>> lines;
+    lines.reserve(columns_.size() + keys_.size() + constraints_.size());
     for (const Column& column : columns_) {
       lines.emplace_back(
           column.name + ' ' + column.type + (column.is_not_null && level >= Level::detail ? " NOT NULL" : ""),

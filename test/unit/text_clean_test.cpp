@@ -76,6 +76,8 @@ TEST(Redact, HidesCredentials) {
 
 TEST(Redact, HidesFieldsOfHeadersYamlAndTheLike) {
   const std::vector<std::pair<std::string, std::string>> cases{
+      {"curl -H 'X-Auth-Token: abc' a.b", "curl -H 'X-Auth-Token: [redacted]' a.b"},
+      {"user: x\npass: abc", "user: x\npass: [redacted]"},
       {"api_key: abc123", "api_key: [redacted]"},
       {"X-Api-Key:abc\r\nHost: a", "X-Api-Key:[redacted]\r\nHost: a"},
       {"db:\n  password: two words # old\n  user: x", "db:\n  password: [redacted] # old\n  user: x"},

@@ -171,6 +171,7 @@ TEST(Grounding, NamesRowsByKeysAndDates) {
         "March 2024 had 22 orders, with 1,309 tins in total, or 59.5 on average."}) {
     EXPECT_EQ(ungrounded_numbers(summary, orders(), ""), Figures{}) << summary;
   }
+  EXPECT_EQ(ungrounded_numbers("Order 115 came on 2024-03-16.", orders(), ""), Figures{"2024-03-16"});
   EXPECT_EQ(ungrounded_numbers("Order 115 had 64.", orders(), ""), Figures{"64"});
   EXPECT_EQ(ungrounded_numbers("On March 15, 2024 it was 64.", orders(), ""), Figures{"64"});
   EXPECT_EQ(ungrounded_numbers("Clerk 15 came on March 16, 2024.", orders(), ""), Figures{"March 16, 2024"});
