@@ -258,6 +258,19 @@ def test_the_update_keeps_what_an_administrator_granted_revoked_and_built(server
     assert dumped() == before and len(before) >= 5
 
 
+def test_the_prompt_functions_keep_their_grants_and_dependents(server, name):
+    server.sql(f"""
+        {OLD}; REVOKE ALL ON FUNCTION copilot_guard.schema_prompt FROM PUBLIC;
+        GRANT EXECUTE ON FUNCTION copilot_guard.schema_prompt TO other;
+        CREATE VIEW checked AS SELECT copilot_guard.is_grounded('7', '[7]'), copilot_guard.schema_prompt('other');
+        {UPDATE}""", database=name)
+    assert server.sql("TABLE checked", database=name) == [(True, "")]
+    shortened = "SELECT copilot_guard.schema_prompt(current_user::regrole, NULL, 500)"
+    server.sql(f"SET ROLE other; {shortened}", database=name)
+    with pytest.raises(Exception, match="permission denied for function schema_prompt"):
+        server.sql(shortened, user="llm", database=name)
+
+
 def test_the_old_calls_keep_their_grants_and_dependents_beside_the_new_ones(server, name):
     restore(server, name, "0.1.0")
     server.sql("""

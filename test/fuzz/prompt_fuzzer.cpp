@@ -3,7 +3,8 @@
 #include "fuzzer.hpp"
 #include "text/injection.hpp"
 #include "text/prompt.hpp"
-#include "text/schema.hpp"
+#include "text/samples.hpp"
+#include "text/schema_budget.hpp"
 #include "text/screen.hpp"
 #include "text/unicode.hpp"
 
@@ -26,4 +27,15 @@ void fuzz(std::string_view input) {
 
   const std::string ddl = to_ddl({"TABLE", '"' + other + '"', text, {{text, other, other, {text, other}}}, {}}).text;
   require(std::count(ddl.begin(), ddl.end(), '\n') == 3, "stored text adds no line to the DDL");
+
+  JsonKeys keys;
+  keys.add(text);
+  RelationDescription relation{"TABLE", other, text, {{"a", "b", "", {}}}, {}, {as_typed(text, other)}};
+  relation.columns[0].labels = {text, other};
+  relation.columns[0].json_keys = keys.common();
+  SchemaBudget budget;
+  budget.add(relation, to_ddl(relation));
+  const std::string prompt = budget.within(SchemaBudget::least_length);
+  require(count_characters(prompt) <= SchemaBudget::least_length, "a prompt keeps to its budget");
+  require(std::count(prompt.begin(), prompt.end(), '\n') <= 5, "labels, keys and checks add no line of their own");
 }

@@ -182,8 +182,7 @@ TEST(Grounding, AcceptsSummariesAsModelsWriteThem) {
                          {"category": "Helmets", "revenue": "484048.53", "orders": 1873, "avg_rating": 3.98},
                          {"category": "Socks", "revenue": "29745.13", "orders": 568, "avg_rating": null}])";
   for (const char* summary :
-       {"Road Bikes lead with $14.6M (about 97% of revenue), far ahead of Helmets at $484K and Socks at roughly "
-        "$30,000.",
+       {"Road Bikes lead with $14.6M (about 97% of revenue), ahead of Helmets at $484K and Socks at ~$30,000.",
         "| Road Bikes | $14,624,108.58 | 2,210 | 4.31 |\n| Helmets | $484,048.53 | 1,873 | 3.98 |",
         "The top 3:\n1. **Road Bikes**: 2,210 orders\n2. **Helmets**: 1,873 orders\n3. **Socks**: 568 orders",
         "Across three categories there were 4,651 orders. Helmets took 40% of them, and are rated 4.0.",
