@@ -147,7 +147,7 @@ def test_a_budget_drops_samples_then_comments_then_detail(world):
     marks = {"e.g.": "sample values", "Größe": "comments", "CHECK": "constraints", "integer": "types",
              "HIDDEN": "columns", "table_number": "all of"}
     seen = set()
-    for length in [*range(len(whole) - 1, 500, -450), 500]:
+    for length in [*range(len(whole) - 1, 500, -300), 500]:
         note, body = within(world, length).split("\n", 1)
         counts = [body.count(mark) for mark in marks]
         assert [count < 30 for count in counts] == [word in note for word in marks.values()]

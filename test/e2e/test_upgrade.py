@@ -262,7 +262,8 @@ def test_the_prompt_functions_keep_their_grants_and_dependents(server, name):
     server.sql(f"""
         {OLD}; REVOKE ALL ON FUNCTION copilot_guard.schema_prompt FROM PUBLIC;
         GRANT EXECUTE ON FUNCTION copilot_guard.schema_prompt TO other;
-        CREATE VIEW checked AS SELECT copilot_guard.is_grounded('7', '[7]'), copilot_guard.schema_prompt('other');
+        CREATE VIEW checked AS SELECT copilot_guard.is_grounded('7', '[7]'),
+                                      copilot_guard.schema_prompt(to_regrole('other'));
         {UPDATE}""", database=name)
     assert server.sql("TABLE checked", database=name) == [(True, "")]
     shortened = "SELECT copilot_guard.schema_prompt(current_user::regrole, NULL, 500)"
