@@ -263,8 +263,9 @@ def test_the_prompt_functions_keep_their_grants_and_dependents(server, name):
         {OLD}; REVOKE ALL ON FUNCTION copilot_guard.schema_prompt FROM PUBLIC;
         GRANT EXECUTE ON FUNCTION copilot_guard.schema_prompt TO other;
         CREATE VIEW checked AS SELECT copilot_guard.is_grounded('7', '[7]'),
-                                      copilot_guard.schema_prompt(to_regrole('other'));
-        {UPDATE}""", database=name)
+                                      copilot_guard.schema_prompt(to_regrole('other'))
+    """, database=name)
+    server.sql(UPDATE, database=name)
     assert server.sql("TABLE checked", database=name) == [(True, "")]
     shortened = "SELECT copilot_guard.schema_prompt(current_user::regrole, NULL, 500)"
     server.sql(f"SET ROLE other; {shortened}", database=name)
