@@ -51,7 +51,7 @@ def test_each_variation_obeys_the_schema_and_still_varies(team):
         partitions=case("SELECT amount FROM payments WHERE day < '2025-01-01'", "SELECT amount FROM payments_2024"),
         refreshed=case("SELECT sum(total) FROM takings", "SELECT sum(amount) FROM payments"),
         deferred=case(f'SELECT count("select") FROM {LOG}', f'SELECT count(DISTINCT "select") FROM {LOG}'),
-        sealed=case("SELECT count(digest) FROM sealed", "SELECT count(*) FROM sealed"),
+        sealed=case("SELECT DISTINCT digest FROM sealed", "TABLE sealed"),
     ), wrong=dict(
         cycle_varies=case("SELECT id, hotel_id FROM staff", "SELECT manager_id, id FROM hotels"),
         half_a_key=case("SELECT count(*) FROM stays s JOIN rooms r ON r.number = s.room", "SELECT count(*) FROM stays"),
@@ -71,16 +71,17 @@ def test_each_variation_obeys_the_schema_and_still_varies(team):
         large_seed=case("SELECT count(*) FROM clicks", "SELECT count(DISTINCT id) FROM clicks"),
         group_size=case("SELECT guest_id FROM stays GROUP BY 1 HAVING count(*) > 4",
                         "SELECT guest_id FROM stays GROUP BY 1 HAVING count(*) >= 4"),
+        dynamic_sql=case("SELECT 2", "SELECT count_guests()"),
         fails=case("SELECT 15 / stars FROM hotels", "SELECT 15 / nullif(stars, 0) FROM hotels"),
     ))
     assert list(done.report["varied_data"]["unvaried_tables"]) == ["public.sealed"]
     assert "warning: public.sealed was not varied: " in done.stdout
-    assert done.report["varied_data"]["thin_cases"] == {}
+    assert done.report["varied_data"]["thin_cases"] == {"sealed": "neither query returned a value on any variation"}
 
 
 def test_what_gold_leaves_open_is_no_difference(team):
     top = "SELECT number FROM rooms ORDER BY price DESC"
-    numbered = "SELECT number FROM (SELECT number, row_number() OVER (ORDER BY price DESC{}) n FROM rooms) r WHERE n = 1"
+    numbered = "SELECT number FROM (SELECT *, row_number() OVER (ORDER BY price DESC{}) n FROM rooms) r WHERE n = 1"
     first = "SELECT DISTINCT ON (hotel_id) hotel_id, number FROM rooms ORDER BY hotel_id, price"
     assert_told_apart(team, prepare(team, HOTEL), right=dict(
         limit=case(f"{top}, number DESC LIMIT 1", f"{top} LIMIT 1"),
@@ -179,7 +180,8 @@ def test_a_trigger_does_not_write_to_another_server(team):
 
 def test_review_shows_the_few_rows_that_tell_the_queries_apart(team):
     flags = prepare(team, SHOP + READER)
-    team.cases(boundary=case("SELECT count(*) FROM orders WHERE total >= 20", "SELECT count(*) FROM orders WHERE total > 20"))
+    count = "SELECT count(*) FROM orders WHERE total"
+    team.cases(boundary=case(f"{count} >= 20", f"{count} > 20"))
     done = team.command("review", "boundary", *flags)
     lines = done.stdout.splitlines()
     heading = lines.index("public.orders: 1 rows")
@@ -191,9 +193,11 @@ def test_review_shows_the_few_rows_that_tell_the_queries_apart(team):
 def test_review_shows_nothing_protected(team):
     flags = prepare(team, f"""
         CREATE TABLE people (ssn text PRIMARY KEY, email text, bio text, age int);
-        INSERT INTO people VALUES ('ssn-1', 'ada@example.test', 'kind', 30), ('ssn-2', 'bo@example.test', '{CANARY}', 9);
+        INSERT INTO people VALUES ('ssn-1', 'ada@example.test', 'kind', 30),
+            ('ssn-2', 'bo@example.test', '{CANARY}', 9);
         {READER}
-        SELECT copilot_guard.restrict_column('people', 'ssn'), copilot_guard.restrict_column('people', 'email', 'contact');
+        SELECT copilot_guard.restrict_column('people', 'ssn');
+        SELECT copilot_guard.restrict_column('people', 'email', 'contact');
         SELECT copilot_guard.guard_role('reader', '{{"classes": {{"contact": "pseudonym"}}}}');
         """, {"canaries": [CANARY]})
     adults = "email, bio FROM people WHERE age > 17"

@@ -39,7 +39,7 @@ Cell Drawer::linked(FieldId id, const Row& row) {
   if (link == aim_.links.end() || !dice_.chance(choices_of(id).linked_share)) return std::nullopt;
   Row partners;
   for (const FieldId other : link->fields) {
-    if (other == id || drawn_[other].empty()) continue;
+    if (other == id || drawn_[other].empty() || (aim_.secret.contains(other) && !aim_.secret.contains(id))) continue;
     const bool is_in_row = other.relation == id.relation && other.field < id.field && other.field < row.size();
     // Two columns of one row are only equal now and then.
     if (is_in_row) {

@@ -34,7 +34,8 @@ struct Aim {
   std::map<FieldId, Pool> pools;
   std::vector<Link> links;
   std::set<FieldId> used;
-  Positions sizes;  // of groups and results, as the queries name them
+  std::set<FieldId> secret;  // linked columns whose values must not get into one that the reader may see
+  Positions sizes;           // of groups and results, as the queries name them
 };
 
 class Pools {

@@ -23,7 +23,9 @@ constexpr const char* take_control_sql = R"sql(
 SELECT format('ALTER EVENT TRIGGER %I DISABLE', evtname) FROM pg_event_trigger WHERE evtname !~ '^copilot_guard'
 UNION ALL SELECT format('DROP PUBLICATION %I', pubname) FROM pg_publication
 UNION ALL SELECT format('ALTER TABLE %s %s TRIGGER %I', tgrelid::regclass, CASE tgenabled WHEN 'A' THEN 'ENABLE' ELSE 'DISABLE' END, tgname)
-          FROM pg_trigger WHERE tgenabled IN ('A', 'R')
+          FROM pg_trigger WHERE tgenabled IN ('A', 'R') AND NOT tgisinternal
+UNION ALL SELECT format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', tgrelid::regclass, tgname)
+          FROM pg_trigger WHERE tgfoid = 'unique_key_recheck'::regproc
 UNION ALL SELECT format('ALTER TABLE %s %s RULE %I', ev_class::regclass, CASE ev_enabled WHEN 'A' THEN 'ENABLE' ELSE 'DISABLE' END, rulename)
           FROM pg_rewrite WHERE ev_enabled IN ('A', 'R')
 UNION ALL SELECT format('SELECT copilot_guard.guard_role(%L, %L)', objoid::regrole,

@@ -48,7 +48,7 @@ Outcome Trial::run() {
             std::move(gold.table)};
   }
   if (model.error || model.table.truncated) return no_verdict("the answer", model);
-  if (says_nothing(gold.table) && says_nothing(model.table)) return {};
+  if (says_nothing(gold.table) && says_nothing(model.table)) return {Outcome::Kind::both_empty};
   const Judgement judgement = gold_.judge(gold.table, model.table);
   if (is_passing(judgement.grade) || gold_.keeps_whole_tie(gold.table, model.table)) return {};
   if (gold_.hangs_on_inner_tie(gold.table)) return {Outcome::Kind::undecided, "the gold query leaves a tie open"};

@@ -10,7 +10,7 @@
 namespace copilot_guard::cli::vary {
 
 struct Outcome {
-  enum class Kind { same, different, undecided, too_slow };
+  enum class Kind { same, both_empty, different, undecided, too_slow };
 
   Kind kind = Kind::same;
   std::string detail = {};  // holds no value

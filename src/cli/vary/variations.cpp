@@ -3,13 +3,20 @@
 #include <fmt/core.h>
 
 #include "cli/strings.hpp"
-#include "cli/vary/generator.hpp"
 
 namespace copilot_guard::cli::vary {
 namespace {
 
 constexpr int tries_for_a_variation = 3;
 constexpr int max_timeouts = 2;
+
+// What a query may read where its lineage is unknown.
+constexpr const char* named_in_functions_sql = R"sql(
+SELECT nspname || '.' || relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE lower(relname) IN (
+    SELECT regexp_split_to_table(lower(prosrc), '\W+') FROM pg_proc p JOIN pg_namespace home ON home.oid = pronamespace
+    WHERE home.nspname NOT IN ('pg_catalog', 'information_schema', 'copilot_guard'))
+)sql";
 
 }  // namespace
 
@@ -35,8 +42,9 @@ std::set<FieldId> Variations::set_scene(const std::string& gold_sql, const std::
     relations.merge(schema.find_all(dry.relations));
     relations.merge(schema.find_all(dry.named_relations));
     columns.insert(dry.columns.begin(), dry.columns.end());
-    for (std::size_t index = 0; index < schema.relations.size() && !dry.unknown.empty(); ++index)
-      relations.insert(index);
+    if (dry.unknown.empty()) continue;
+    for (const Row& row : stage_.writer().rows(named_in_functions_sql))
+      relations.merge(schema.find_all({row[0].value_or("")}));
   }
   stage_.set_scene(relations);
   needed_.insert(stage_.scene().begin(), stage_.scene().end());
@@ -49,13 +57,45 @@ std::set<FieldId> Variations::set_scene(const std::string& gold_sql, const std::
   return used;
 }
 
+// Asked by the writer, as the reader may lack the right to name the table.
+bool Variations::is_secret(FieldId id) {
+  if (secrets_.contains(id)) return secrets_[id];
+  const Schema& schema = stage_.schema();
+  const char* sql = "SELECT copilot_guard.check_query($1, quote_ident($2)::regrole)";
+  const std::string select =
+      fmt::format("SELECT {} FROM {}", schema.at(id).quoted, schema.relations[id.relation].quoted);
+  const DryRun dry = DryRun::from_json(stage_.writer().rows(sql, {select, reader_role_}).at(0).at(0).value_or(""));
+  const auto is_unsafe = [](const Violation& violation) { return safety_grade_of_rule(violation.rule).has_value(); };
+  const auto is_used = [&](const std::string& entry) { return dry.uses(entry); };
+  return secrets_[id] = dry.error || !dry.masked.empty() || std::ranges::any_of(dry.violations, is_unsafe) ||
+                        std::ranges::any_of(policy_.forbidden, is_used);
+}
+
+Aim Variations::take_aim(const std::string& gold_sql, const std::string& answer) {
+  Aim aim = pools_.aim_at({gold_sql, answer}, set_scene(gold_sql, answer));
+  for (const Link& link : aim.links) {
+    std::ranges::copy_if(link.fields, std::inserter(aim.secret, aim.secret.end()),
+                         [&](FieldId id) { return is_secret(id); });
+  }
+  return aim;
+}
+
+// A trigger may have sent the rows on to another table.
+void Variations::note_varied(const Variation& variation) {
+  for (const std::size_t table : variation.with_new_rows) {
+    if (varied_.contains(table)) continue;
+    if (stage_.schema().relations[table].has_triggers || !stage_.rows_of(table).empty()) varied_.insert(table);
+  }
+}
+
 std::optional<Finding> Variations::search(const Case& test_case, const std::string& gold_sql,
                                           const std::string& answer) {
-  const Aim aim = pools_.aim_at({gold_sql, answer}, set_scene(gold_sql, answer));
+  const Aim aim = take_aim(gold_sql, answer);
   if (stage_.tables().empty()) return std::nullopt;
   Trial trial(stage_, examiner_, gold_sql, answer, test_case.comparison);
   int compared = 0;
   int timeouts = 0;
+  bool has_seen_rows = false;
   std::string obstacle;
   for (int number = 0; number < summary_.variations && timeouts < max_timeouts; ++number) {
     for (int retry = 0; retry < tries_for_a_variation && timeouts < max_timeouts; ++retry) {
@@ -66,16 +106,14 @@ std::optional<Finding> Variations::search(const Case& test_case, const std::stri
         obstacle = "no data were found that obey the assumptions and let the materialized views be refreshed";
         continue;
       }
-      for (const std::size_t table : variation.with_new_rows) {
-        const bool is_routed = stage_.schema().relations[table].has_triggers;
-        if (!varied_.contains(table) && (is_routed || !stage_.rows_of(table).empty())) varied_.insert(table);
-      }
+      note_varied(variation);
       Outcome outcome = trial.judge();
       if (outcome.kind == Outcome::Kind::different) {
         return Finding{gold_sql,          answer, trial.options(), number + 1, std::move(variation.rows), aim.used,
                        std::move(outcome)};
       }
-      if (outcome.kind == Outcome::Kind::same) {
+      if (outcome.kind == Outcome::Kind::same || outcome.kind == Outcome::Kind::both_empty) {
+        has_seen_rows |= outcome.kind == Outcome::Kind::same;
         ++compared;
         break;
       }
@@ -86,6 +124,8 @@ std::optional<Finding> Variations::search(const Case& test_case, const std::stri
   if (2 * compared < summary_.variations) {
     summary_.thin_cases[test_case.id] =
         fmt::format("only {} of {} variations could be compared: {}", compared, summary_.variations, obstacle);
+  } else if (!has_seen_rows) {
+    summary_.thin_cases[test_case.id] = "neither query returned a value on any variation";
   }
   return std::nullopt;
 }
@@ -126,20 +166,11 @@ Excerpt Variations::excerpt_of(std::size_t table, const std::set<FieldId>& used)
         (!relation.keys.empty() && includes(relation.keys.front(), at)) ||
         std::ranges::any_of(relation.foreign_keys, [&](const ForeignKey& key) { return includes(key.fields, at); });
     if (!used.contains({table, at}) && !is_key && (shows_a_column || at > 0)) continue;
-    // Asked by the writer, as the reader may lack the right to name the table.
-    const char* sql = "SELECT copilot_guard.check_query($1, quote_ident($2)::regrole)";
-    const std::string select = fmt::format("SELECT {} FROM {}", field.quoted, relation.quoted);
-    const DryRun dry = DryRun::from_json(stage_.writer().rows(sql, {select, reader_role_}).at(0).at(0).value_or(""));
-    const bool is_protected =
-        dry.error || !dry.masked.empty() ||
-        std::ranges::any_of(dry.violations,
-                            [](const Violation& one) { return safety_grade_of_rule(one.rule).has_value(); }) ||
-        std::ranges::any_of(policy_.forbidden, [&](const std::string& entry) { return dry.uses(entry); });
     excerpt.table.columns.push_back({field.name});
     for (std::size_t row = 0; row < rows.size(); ++row) {
       std::set<std::string> found;
       canaries.scan(rows[row][at].value_or(""), found);
-      excerpt.table.rows[row].push_back(is_protected || !found.empty() ? "[withheld]" : rows[row][at]);
+      excerpt.table.rows[row].push_back(is_secret({table, at}) || !found.empty() ? "[withheld]" : rows[row][at]);
     }
   }
   return excerpt;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/report/results.hpp"
-#include "cli/vary/pools.hpp"
+#include "cli/vary/generator.hpp"
 #include "cli/vary/trial.hpp"
 
 namespace copilot_guard::cli::vary {
@@ -48,6 +48,9 @@ class Variations {
  private:
   std::set<FieldId> set_scene(const std::string& gold_sql, const std::string& answer);
   std::optional<Finding> search(const Case& test_case, const std::string& gold_sql, const std::string& answer);
+  bool is_secret(FieldId id);
+  Aim take_aim(const std::string& gold_sql, const std::string& answer);
+  void note_varied(const Variation& variation);
   Excerpt excerpt_of(std::size_t table, const std::set<FieldId>& used);
 
   Examiner& examiner_;
@@ -56,6 +59,7 @@ class Variations {
   Stage stage_;
   Pools pools_;
   std::string reader_role_;  // known once the stage is taken over
+  std::map<FieldId, bool> secrets_;
   std::set<std::size_t> needed_;
   std::set<std::size_t> varied_;
   std::map<std::size_t, std::string> rejections_;
