@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,8 @@ from mutations import AND, INNER, Mutant, Node, operator_of
 Column = tuple[str, str]  # an alias and a column's name
 
 CONSTRAINTS = """
-SELECT contype, confrelid, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)),
+SELECT contype, confrelid,
+       ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)),
        ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey))
 FROM pg_constraint WHERE conrelid = %s
 """
@@ -88,6 +90,11 @@ class Scope:
                    and ("f", self.tables[parent], [a[1]], [b[1]]) in self.constraints(a[0]) for a, b in pairs)
 
 
+def joins_and_scans(plan: list[Any]) -> tuple[int, int]:
+    text = "\n".join(line for line, in plan)
+    return len(re.findall(r"(Left|Right|Full|Anti) Join", text)), len(re.findall(r" Scan .*on ", text))
+
+
 def proof_of_equivalence(connection: psycopg.Connection[Any], gold: str, mutant: Mutant) -> str | None:
     plans = [connection.execute("EXPLAIN (VERBOSE, COSTS OFF) " + sql).fetchall() for sql in (gold, mutant.sql)]
     if plans[0] == plans[1]:
@@ -97,9 +104,11 @@ def proof_of_equivalence(connection: psycopg.Connection[Any], gold: str, mutant:
     if mutant.kind == "change an aggregate" and node.funcname[-1].sval == "count":
         return "the counted column is never NULL" if scope.is_never_null(scope.column(node.args[0])) else None
     if mutant.kind == "change a join":
+        if joins_and_scans(plans[0]) == joins_and_scans(plans[1]):
+            return "the planner makes an inner join of the outer one"
         return "a foreign key always finds its parent" if scope.always_finds_parent(node) else None
     if mutant.kind == "drop DISTINCT":
-        distinct = [target.val for target in node.targetList] if node is select else [*node.args, *(select.groupClause or ())]
-        if scope.tell_rows_apart(distinct):
+        if scope.tell_rows_apart([target.val for target in node.targetList] if node is select
+                                 else [*node.args, *(select.groupClause or ())]):
             return "keys keep the rows distinct"
     return None
