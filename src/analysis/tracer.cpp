@@ -159,7 +159,7 @@ void Tracer::consume(const Scope& scope, int output) {
   // A plain column of a table ends the trail at once, so it is not worth remembering.
   if (const auto* column = NODE_AS(Var, target->expr); column != nullptr && column->varlevelsup == 0) {
     const RangeTblEntry* entry = scope.entry(column->varno);
-    if (entry->rtekind == RTE_RELATION) return usage_.columns.push_back({entry->relid, column->varattno, entry});
+    if (entry->rtekind == RTE_RELATION) return add_use(usage_.columns, {entry->relid, column->varattno, entry});
   }
   follow_output(scope, target);
 }
@@ -214,7 +214,7 @@ void Tracer::consume_named(const Scope& scope, const CommonTableExpr* cte, const
 [[gnu::always_inline]] inline void Tracer::run_entry(const Scope& scope, const RangeTblEntry* entry) {
   const List* renamed = NIL;
   if (const Oid relation = leaf_relation(entry); OidIsValid(relation)) {
-    usage_.relations.push_back(relation);
+    add_use(usage_.relations, relation);
     if (entry->tablesample != nullptr) usage_.calls.push_back({entry->tablesample->tsmhandler, nullptr});
     evaluate(scope, entry->tablesample);
   } else if (entry->rtekind == RTE_SUBQUERY) {
@@ -271,7 +271,7 @@ void Tracer::consume_branches(const Scope& scope, const Node* branch, int output
 EVERY_STATEMENT void Tracer::on_column(const Var* column) {
   const RangeTblEntry* entry = column->varlevelsup == 0 ? scope_->entry(static_cast<int>(column->varno)) : nullptr;
   if (entry == nullptr || entry->rtekind != RTE_RELATION) return follow(column);
-  usage_.columns.push_back({entry->relid, column->varattno, entry});
+  add_use(usage_.columns, {entry->relid, column->varattno, entry});
 }
 
 [[gnu::noinline]] void Tracer::follow(const Var* column) {

@@ -28,6 +28,16 @@ struct Scope {
   const RangeTblEntry* entry(int number) const { return pg::numbered<RangeTblEntry>(query->rtable, number); }
 };
 
+// push_back, with the growing kept out of the way of lists that nearly always have room.
+template <typename Use>
+[[gnu::flatten]] inline void add_use(std::vector<Use>& uses, Use use) {
+  const auto grow = [](std::vector<Use> & full, Use more) __attribute__((noinline, cold)) {
+    full.push_back(more);
+  };
+  if (std::to_address(uses.end()) == uses.data() + uses.capacity()) return grow(uses, use);
+  uses.push_back(use);
+}
+
 // Works from the outside in. Running a query level uses its clauses; a bare column in its select list is followed only
 // once something consumes that output. Each output is followed once, so the work is linear in the size of the tree.
 class Tracer final : pg::ExpressionVisitor {
@@ -85,7 +95,7 @@ class Tracer final : pg::ExpressionVisitor {
 
   void on_column(const Var* column) override;
   bool on_node(const Node* node) override;
-  EVERY_STATEMENT void on_call(Oid function, const Node* node) override { usage_.calls.push_back({function, node}); }
+  EVERY_STATEMENT void on_call(Oid function, const Node* node) override { add_use(usage_.calls, {function, node}); }
   void on_unknown(const Node* /*node*/) override { usage_.has_unknown_node = true; }
 
   const Mode mode_;

@@ -96,17 +96,17 @@ void add_activity(pg::ResultRows& rows, const char* role, const std::string* lab
 
 void list_activity(pg::ResultRows& rows) {
   const std::map<Oid, std::string> labels = labels_of_roles();
-  std::map<Oid, const Totals*> roles;
-  for (const auto& guarded : labels) roles[guarded.first] = nullptr;
+  std::map<Oid, std::vector<const Totals*>> roles;
+  for (const auto& guarded : labels) roles.try_emplace(guarded.first);
   for (const Totals& totals : events::all_totals()) {
-    if (totals.role != InvalidOid) roles[totals.role] = &totals;
+    if (totals.role != InvalidOid) roles[totals.role].push_back(&totals);
   }
   Figures others;
   others.add(events::other_totals());
-  for (const auto& [oid, totals] : roles) {
+  for (const auto& [oid, places] : roles) {
     const char* name = pg::call([role = oid] { return GetUserNameFromId(role, true); });
     Figures own;
-    if (totals != nullptr) (name != nullptr ? own : others).add(*totals);
+    for (const Totals* totals : places) (name != nullptr ? own : others).add(*totals);
     const auto label = labels.find(oid);
     if (name != nullptr && (label != labels.end() || own != Figures()))
       add_activity(rows, name, label != labels.end() ? &label->second : nullptr, own);

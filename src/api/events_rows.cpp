@@ -28,8 +28,16 @@ pg::Field array_from(std::string_view json) {
   return pg::text_array_datum(*texts);
 }
 
+bool holds_zero_byte(std::string_view json) {
+  for (std::size_t at = json.find('\\'); at != std::string_view::npos; at = json.find('\\', at + 2)) {
+    if (json.substr(at).starts_with("\\u0000")) return true;
+  }
+  return false;
+}
+
 pg::Field jsonb_from(std::string_view json) {
-  if (!json.starts_with('{')) return std::nullopt;
+  // No name holds a zero byte, and jsonb cannot.
+  if (!json.starts_with('{') || holds_zero_byte(json)) return std::nullopt;
   // Without escapes, a character that this database lacks becomes "?" and is no error.
   const std::string text = pg::transcode_from_utf8(nlohmann::json::parse(json).dump());
   return pg::call([&] { return DirectFunctionCall1(jsonb_in, CStringGetDatum(text.c_str())); });

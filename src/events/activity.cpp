@@ -1,9 +1,11 @@
 #include "events/activity.hpp"
 
+#include "pg/boundary.hpp"
 #include "pg/shared_memory.hpp"
 #include "text/rules.hpp"
 
 extern "C" {
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
 
@@ -22,6 +24,35 @@ void attach_totals(void* block, bool fresh) {
   if (fresh) shared_totals->began = GetCurrentTimestamp();
 }
 
+void move_counts(Totals& from, Totals& to) {
+  for (const auto count : {&Totals::queries, &Totals::rows, &Totals::bytes, &Totals::microseconds, &Totals::truncated,
+                           &Totals::lost_events, &Totals::lost_reads}) {
+    to.*count += (from.*count).exchange(0);
+  }
+  for (std::size_t rule = 0; rule < from.refused.size(); ++rule) {
+    to.refused[rule] += from.refused[rule].exchange(0);
+    to.observed[rule] += from.observed[rule].exchange(0);
+  }
+}
+
+Totals& place_near(Oid role, std::size_t step) {
+  return shared_totals->roles[(role + step) % shared_totals->roles.size()];
+}
+
+Totals& place_of_dropped_role(Oid role) {
+  // Each try is a look-up in the catalog, and a session without a place makes them all.
+  constexpr std::size_t kMostTries = 64;
+  for (std::size_t step = 0; step < kMostTries; ++step) {
+    Totals& place = place_near(role, step);
+    Oid holder = place.role;
+    if (pg::call([&] { return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(holder)); })) continue;
+    if (!place.role.compare_exchange_strong(holder, role)) continue;
+    move_counts(place, other_totals());
+    return place;
+  }
+  return other_totals();
+}
+
 }  // namespace
 
 void reserve_totals() {
@@ -29,14 +60,13 @@ void reserve_totals() {
 }
 
 Totals& totals_of(Oid role) {
-  auto& places = shared_totals->roles;
-  for (std::size_t step = 0; step < places.size(); ++step) {
-    Totals& place = places[(role + step) % places.size()];
+  for (std::size_t step = 0; step < shared_totals->roles.size(); ++step) {
+    Totals& place = place_near(role, step);
     Oid holder = place.role;
     if (holder == InvalidOid && place.role.compare_exchange_strong(holder, role)) return place;
     if (holder == role) return place;
   }
-  return other_totals();
+  return place_of_dropped_role(role);
 }
 
 Totals& other_totals() {

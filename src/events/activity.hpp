@@ -27,7 +27,8 @@ struct Totals {
 // Call it while the library is being preloaded.
 void reserve_totals();
 
-// A role keeps its place until the server restarts. Once all are taken, further roles share other_totals().
+// Once all places are taken, a role gets that of a dropped one, or else shares other_totals(). It needs a transaction.
+// Two sessions that race for it may give a role two places.
 Totals& totals_of(Oid role);
 // Also for the events of sessions without a guard.
 Totals& other_totals();

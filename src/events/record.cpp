@@ -85,7 +85,7 @@ void define_end_user_setting() {
 }
 
 std::string_view end_user() {
-  return end_user_setting != nullptr ? end_user_setting : "";
+  return end_user_setting != nullptr && *end_user_setting != '\0' ? end_user_setting : std::string_view("");
 }
 
 }  // namespace copilot_guard::events

@@ -233,7 +233,7 @@ bool rows_go_to_client(const QueryDesc* query) {
   session::call_with_discretion(guard, *verdict, run);
 }
 
-EVERY_STATEMENT void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
+[[gnu::always_inline]] inline void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
   // A worker's plan names a verdict of its leader's.
   const bool is_leaders = IsParallelWorker() && !session::nested();
   const session::Plans::Entry* named = is_leaders ? nullptr : session::verdict_named_by(query->plannedstmt);
@@ -246,6 +246,10 @@ EVERY_STATEMENT void run_inside(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
     run_carefully(guard, current, EXECUTOR_RUN_ARGUMENTS);
   }
   limits::check_no_allocation_failed(guard);
+}
+
+[[gnu::noinline]] void run_uncounted(const Guard& guard, EXECUTOR_RUN_PARAMETERS) {
+  run_inside(guard, EXECUTOR_RUN_ARGUMENTS);
 }
 
 void run_counted(const Guard& guard, limits::Ledger& ledger, EXECUTOR_RUN_PARAMETERS) {
@@ -292,12 +296,12 @@ void run_guarded(EXECUTOR_RUN_PARAMETERS) {
   }
   const bool records = guard->policy().record_reads;
   if (records) limits::begin_run(*guard, query, direction);
-  if (session::nested() || IsParallelWorker()) return run_inside(*guard, EXECUTOR_RUN_ARGUMENTS);
+  if (session::nested() || IsParallelWorker()) return run_uncounted(*guard, EXECUTOR_RUN_ARGUMENTS);
 
   if (ledger != nullptr && rows_go_to_client(query)) {
     run_counted(*guard, *ledger, EXECUTOR_RUN_ARGUMENTS);
   } else {
-    run_inside(*guard, EXECUTOR_RUN_ARGUMENTS);
+    run_uncounted(*guard, EXECUTOR_RUN_ARGUMENTS);
   }
   if (!session::transaction.pins.empty()) limits::remember_pinned_values();
   if (!guard->by_login) limits::restore_timeouts();

@@ -205,7 +205,7 @@ void run_read(const Guard& guard, Utility utility) {
   if (!rows_go_to_client(utility)) return utility.run();
   // This ledger counts the bytes. The rows of EXECUTE are counted by its own portal, which knows the kind of query.
   limits::Ledger& ledger = limits::open_ledger(ActivePortal, guard, rules::QueryKind::catalog);
-  const pg::Override<limits::Ledger*> relaying(limits::relaying_ledger, &ledger);
+  const pg::Override<limits::Ledger*> relaying(session::reads.relaying_ledger, &ledger);
   if (IsA(statement, ExecuteStmt)) return utility.run();
   run_counted(guard, utility, ledger);
 }

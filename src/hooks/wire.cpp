@@ -91,9 +91,11 @@ void end_exchange() noexcept {
 
 int on_message(char type, const char* body, std::size_t size) {
   const session::Guard* guard = current.guard.get();
-  if (guard != nullptr && (type == kDataRow || type == kCopyData)) return send_row(type, body, size);
-  const bool matters = type == kReadyForQuery || (guard != nullptr && (type == kNotice || !guard->intervenes()));
-  return (matters ? send_other : next_methods->putmessage)(type, body, size);
+  if (type == kReadyForQuery) return send_other(type, body, size);
+  if (guard == nullptr) return next_methods->putmessage(type, body, size);
+  if (type == kDataRow || type == kCopyData) return send_row(type, body, size);
+  if (type == kNotice || !guard->intervenes()) return send_other(type, body, size);
+  return next_methods->putmessage(type, body, size);
 }
 
 }  // namespace

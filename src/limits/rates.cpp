@@ -21,6 +21,8 @@ using rules::Violation;
 constexpr Nanoseconds kMinute = 60'000'000'000;
 constexpr Nanoseconds kHour = 60 * kMinute;
 constexpr std::int64_t kCatalogBudgetFactor = 20;
+// Of 2^64. Multiplying by it spreads neighbouring numbers over the top bits, which pick a set.
+constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
 enum class Budget { queries, catalog_queries, role_queries, role_catalog_queries, rows, questions, llm_calls };
 
@@ -59,15 +61,14 @@ class Bucket {
     const bool whole_role =
         budget == Budget::role_queries || budget == Budget::role_catalog_queries || budget == Budget::llm_calls;
     // The size is part of the key, so a new limit starts with a full bucket.
-    key_ = (std::uint64_t{murmurhash32(guard.role)} << 32U |
-            murmurhash32(guard.role ^ static_cast<unsigned>(budget) << 28U)) +
+    key_ = (std::uint64_t{guard.role} * 8 + static_cast<unsigned>(budget)) * kGoldenRatio +
            tables->seed * static_cast<std::uint64_t>(size + 1);
     const std::string_view end_user = whole_role ? "" : events::end_user();
     if (!end_user.empty()) {
       key_ = hash_bytes_extended(reinterpret_cast<const unsigned char*>(end_user.data()),
                                  static_cast<int>(end_user.size()), key_);
     }
-    const auto pick = [&](auto& sets) { return &sets[key_ % sets.size()]; };
+    const auto pick = [&](auto& sets) { return &sets[key_ / (UINT64_MAX / sets.size() + 1)]; };
     set_ = whole_role ? pick(tables->role_minutes)
                       : pick(budget == Budget::rows ? tables->end_user_hours : tables->end_user_minutes);
   }

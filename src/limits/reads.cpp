@@ -1,8 +1,5 @@
 #include "limits/reads.hpp"
 
-#include <list>
-
-#include "events/read_line.hpp"
 #include "events/store/store.hpp"
 #include "pg/encoding.hpp"
 #include "session/plans.hpp"
@@ -15,42 +12,11 @@ extern "C" {
 }
 
 namespace copilot_guard::limits {
-
-// The readings of functions, each with whether the role may be said to have named it.
-using InnerReadings = std::vector<std::pair<analysis::ReadingPtr, bool>>;
-
-struct Read {
-  std::list<Read>::iterator place;
-  Ledger* ledger;  // null for a stray one
-  Portal portal;   // null for a stray one, and where the ledger only relays
-  events::Totals* totals;
-  std::string line;
-  std::string masked;
-  analysis::ReadingPtr reading;
-  InnerReadings inner;
-  std::int64_t rows;  // to add to the ledger's, as are the bytes
-  std::int64_t bytes;
-  std::int64_t microseconds;
-  int sqlstate;
-  bool has_run;
-};
-
 namespace {
 
 using rules::QueryKind;
-
-struct OpenReads {
-  std::list<Read> open;
-  std::list<Read> spare;  // at most one, kept for its memory
-  // The one that the client's message works on, if it is the message of this time.
-  Read* latest = nullptr;
-  TimestampTz latest_message = 0;
-  bool is_running = false;
-  // For what functions read while no recorded query runs, as when the planner folds a call. The query that then starts
-  // takes it over. Otherwise it is a record of its own, and ends with the message.
-  Read* stray = nullptr;
-  bool watches_exit = false;
-} reads;
+using session::Read;
+using session::reads;
 
 Read* latest_read() {
   return reads.latest_message == GetCurrentStatementStartTimestamp() ? reads.latest : nullptr;
@@ -68,8 +34,8 @@ bool complete_line(Read& read) noexcept {
       read.reading = analysis::joined(*read.reading, *inner, with_names);
     const std::int64_t rows = read.rows + (read.ledger != nullptr ? read.ledger->rows : 0);
     const std::int64_t bytes = read.bytes + (read.ledger != nullptr ? read.ledger->bytes : 0);
-    events::end_read_line(read.line,
-                          {read.reading->members, read.masked, rows, bytes, read.microseconds, read.sqlstate});
+    events::ReadLines::end(read.line,
+                           {read.reading->members, read.masked, rows, bytes, read.microseconds, read.sqlstate});
     return true;
   } catch (const std::exception&) {
     return false;
@@ -79,7 +45,10 @@ bool complete_line(Read& read) noexcept {
 void release(Read& read) noexcept {
   if (read.ledger != nullptr) read.ledger->read = nullptr;
   if (reads.stray == &read) reads.stray = nullptr;
-  if (reads.latest == &read) reads.latest = nullptr, reads.is_running = false;
+  if (reads.latest == &read) {
+    reads.latest = nullptr;
+    reads.is_running = false;
+  }
   read.inner.clear();
   read.masked.clear();
   reads.spare.splice(reads.spare.begin(), reads.open, read.place);
@@ -102,7 +71,7 @@ Read& new_read(const session::Guard& guard, const char* sql) {
   reads.watches_exit = true;
   if (reads.spare.empty()) reads.spare.emplace_front();
   Read& read = reads.spare.front();
-  events::begin_read_line(read.line, guard.actor, guard.serial, sql);
+  reads.lines.begin(read.line, guard.actor, guard.serial, sql);
   read.place = reads.spare.begin();
   reads.open.splice(reads.open.end(), reads.spare, read.place);
   read.ledger = nullptr;
@@ -161,7 +130,7 @@ void note_inner_run(const session::Guard& guard, const QueryDesc* query) {
 }
 
 Ledger* sending_ledger() {
-  return relaying_ledger != nullptr && !ActivePortal->visible ? relaying_ledger : ledger_of(ActivePortal);
+  return reads.relaying_ledger != nullptr && !ActivePortal->visible ? reads.relaying_ledger : ledger_of(ActivePortal);
 }
 
 }  // namespace
@@ -172,7 +141,7 @@ void open_read(const session::Guard& guard, const rules::Verdict& verdict, const
   Read& read = new_read(guard, query->sourceText);
   ledger->read = &read;
   read.ledger = ledger;
-  read.portal = ledger != relaying_ledger ? ActivePortal : nullptr;
+  read.portal = ledger != reads.relaying_ledger ? ActivePortal : nullptr;
   read.reading = verdict.reading;
   read.rows = -ledger->rows;
   read.bytes = -ledger->bytes;

@@ -1,18 +1,15 @@
-// The record of a data query, from its start until its last row is sent, it fails, or its cursor is closed.
+// Keeps the record of each data query while it runs, and counts the role's time.
 #pragma once
 
-#include "events/activity.hpp"
+#include <sys/time.h>
+
 #include "limits/result.hpp"
 
 extern "C" {
 #include "executor/execdesc.h"
-#include "utils/timestamp.h"
 }
 
 namespace copilot_guard::limits {
-
-// Of the client's EXECUTE or EXPLAIN in progress. It sends the result once the query inside has ended.
-inline Ledger* relaying_ledger = nullptr;
 
 // For a client's data query that has been started. No record is left unless it comes to run.
 void open_read(const session::Guard& guard, const rules::Verdict& verdict, const QueryDesc* query);
@@ -32,9 +29,11 @@ void finish_read(Ledger& ledger) noexcept;
 
 // Adds to the role's totals the time of the client's message that is not in them yet, and returns it.
 inline std::int64_t count_time(const session::Guard& guard) {
-  static TimestampTz counted_until = 0;
+  TimestampTz& counted_until = session::reads.time_counted_until;
   const TimestampTz from = std::max(GetCurrentStatementStartTimestamp(), counted_until);
-  counted_until = GetCurrentTimestamp();
+  timeval now;
+  gettimeofday(&now, nullptr);
+  counted_until = now.tv_sec * USECS_PER_SEC + now.tv_usec - events::kServerEpoch;
   const std::int64_t spent = std::max<std::int64_t>(counted_until - from, 0);
   guard.actor.totals->microseconds += spent;
   return spent;

@@ -25,14 +25,6 @@ using rules::QueryKind;
 using rules::Rule;
 using rules::Violation;
 
-constexpr std::int64_t kCatalogRowCeiling = 200'000;
-
-std::int64_t row_cap(const policy::Policy& policy, QueryKind kind) {
-  // Even a cap of zero must let a pool's ping through.
-  const std::int64_t least = kind == QueryKind::catalog ? kCatalogRowCeiling : kind == QueryKind::bookkeeping ? 1 : 0;
-  return std::max(policy.max_rows.value_or(PG_INT64_MAX), least);
-}
-
 [[gnu::cold]] void refuse_bytes(const session::Guard& guard, Ledger& ledger) {
   session::decide(guard, Violation{Rule::result_too_large, "max_result_bytes",
                                    "the result is larger than " + std::to_string(*guard.policy().max_result_bytes) +
@@ -56,28 +48,17 @@ void add_to_totals(const Ledger& ledger) {
 
 }  // namespace
 
+Ledger& internal::allocate_ledger(Portal portal) {
+  void* memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
+  if (memory == nullptr) throw std::bad_alloc();
+  return *new (memory) Ledger;
+}
+
 void internal::ledger_mark(void* closed) {
   Ledger& ledger = *static_cast<Ledger*>(closed);
   add_to_totals(ledger);
   ledger.role = InvalidOid;
   if (ledger.read != nullptr || ledger.fetches_from != nullptr) close_rest_of(ledger);
-}
-
-Ledger& open_ledger(Portal portal, const session::Guard& guard, QueryKind kind) {
-  // Most sessions have one result at a time. A ledger without a role is free.
-  static Ledger first;
-  void* memory = &first;
-  if (OidIsValid(first.role))
-    memory = MemoryContextAllocExtended(portal->portalContext, sizeof(Ledger), MCXT_ALLOC_NO_OOM);
-  if (memory == nullptr) throw std::bad_alloc();
-  auto* ledger = new (memory) Ledger{};
-  ledger->anchor = {internal::ledger_mark, ledger, nullptr};
-  ledger->role = guard.role;
-  ledger->kind = kind;
-  ledger->totals = guard.actor.totals;
-  ledger->opened_with_privilege = session::calls.are_privileged();
-  MemoryContextRegisterResetCallback(portal->portalContext, &ledger->anchor);
-  return *ledger;
 }
 
 void check_cursor_is_open_to_role(const session::Guard& guard, Portal cursor) {
@@ -112,25 +93,6 @@ void count_sent_bytes(const session::Guard& guard, Portal portal, std::size_t by
 Violation canary_violation(const char* where) {
   return {Rule::canary, "", std::string(where) + " holds a protected value; answer from other columns"};
 }
-
-CountingReceiver::CountingReceiver(DestReceiver* next, const session::Guard& guard, Ledger& ledger)
-    : DestReceiver{receive,
-                   [](DestReceiver* self, int operation, TupleDesc layout) {
-                     DestReceiver* inner = static_cast<CountingReceiver*>(self)->next_;
-                     inner->rStartup(inner, operation, layout);
-                   },
-                   [](DestReceiver* self) {
-                     DestReceiver* inner = static_cast<CountingReceiver*>(self)->next_;
-                     inner->rShutdown(inner);
-                   },
-                   [](DestReceiver* /*self*/) {}, next->mydest},
-      next_(next),
-      guard_(guard),
-      ledger_(ledger),
-      cap_(row_cap(guard.policy(), ledger.kind)),
-      charges_rows_(guard.policy().rows_per_hour &&
-                    (ledger.kind == QueryKind::data || ledger.kind == QueryKind::computed)),
-      only_counts_(!charges_rows_ && guard.canaries->empty()) {}
 
 EVERY_STATEMENT bool CountingReceiver::receive(TupleTableSlot* row, DestReceiver* receiver) {
   auto* self = static_cast<CountingReceiver*>(receiver);

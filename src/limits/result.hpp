@@ -10,9 +10,7 @@ extern "C" {
 
 namespace copilot_guard::limits {
 
-struct Read;
-
-// What one result has used over its whole life. It goes with its portal's memory.
+// What one result has used over its whole life. It goes with its portal's memory. open_ledger sets each member.
 struct Ledger {
   MemoryContextCallback anchor;
   Oid role;
@@ -31,15 +29,43 @@ struct Ledger {
   std::size_t held_under_pins;  // for a held cursor, which outlives the pins that chose its rows
   const char* fetches_from;     // for the portal of a FETCH, the cursor whose bytes it sends
   events::Totals* totals;
-  Read* read;  // the record that is being kept of it
+  session::Read* read;  // the record that is being kept of it
 };
 
 namespace internal {
 // Marks a ledger among the callbacks of its portal's memory, which is how it is found again.
 void ledger_mark(void* ledger);
+Ledger& allocate_ledger(Portal portal);
+
+inline constexpr std::int64_t kCatalogRowCeiling = 200'000;
+
+inline std::int64_t row_cap(const policy::Policy& policy, rules::QueryKind kind) {
+  // Even a cap of zero must let a pool's ping through.
+  const std::int64_t least = kind == rules::QueryKind::catalog       ? kCatalogRowCeiling
+                             : kind == rules::QueryKind::bookkeeping ? 1
+                                                                     : 0;
+  return std::max(policy.max_rows.value_or(PG_INT64_MAX), least);
+}
 }  // namespace internal
 
-Ledger& open_ledger(Portal portal, const session::Guard& guard, rules::QueryKind kind);
+[[gnu::always_inline]] inline Ledger& open_ledger(Portal portal, const session::Guard& guard, rules::QueryKind kind) {
+  // Most sessions have one result at a time. A ledger without a role is free.
+  static Ledger first;
+  Ledger& ledger = OidIsValid(first.role) ? internal::allocate_ledger(portal) : first;
+  ledger.anchor = {internal::ledger_mark, &ledger, nullptr};
+  ledger.role = guard.role;
+  ledger.kind = kind;
+  ledger.opened_with_privilege = session::calls.are_privileged();
+  // One by one, as the compiler would clear the whole with a slow string instruction.
+  ledger.row_cap_reported = ledger.stops_at_row_cap = ledger.row_budget_reported = ledger.bytes_reported = false;
+  ledger.rows = ledger.bytes = ledger.rows_totalled = ledger.bytes_totalled = ledger.runtime = ledger.runtime_as_of = 0;
+  ledger.held_under_pins = 0;
+  ledger.fetches_from = nullptr;
+  ledger.read = nullptr;
+  ledger.totals = guard.actor.totals;
+  MemoryContextRegisterResetCallback(portal->portalContext, &ledger.anchor);
+  return ledger;
+}
 
 // Null for a portal that was opened before the guard.
 inline Ledger* ledger_of(Portal portal) {
@@ -100,5 +126,25 @@ class CountingReceiver : public DestReceiver {
   bool only_counts_;
   std::vector<FmgrInfo> output_functions_;  // by column, once a row has been searched for canaries
 };
+
+[[gnu::always_inline]] inline CountingReceiver::CountingReceiver(DestReceiver* next, const session::Guard& guard,
+                                                                 Ledger& ledger)
+    : DestReceiver{receive,
+                   [](DestReceiver* self, int operation, TupleDesc layout) {
+                     DestReceiver* inner = static_cast<CountingReceiver*>(self)->next_;
+                     inner->rStartup(inner, operation, layout);
+                   },
+                   [](DestReceiver* self) {
+                     DestReceiver* inner = static_cast<CountingReceiver*>(self)->next_;
+                     inner->rShutdown(inner);
+                   },
+                   [](DestReceiver* /*self*/) {}, next->mydest},
+      next_(next),
+      guard_(guard),
+      ledger_(ledger),
+      cap_(internal::row_cap(guard.policy(), ledger.kind)),
+      charges_rows_(guard.policy().rows_per_hour &&
+                    (ledger.kind == rules::QueryKind::data || ledger.kind == rules::QueryKind::computed)),
+      only_counts_(!charges_rows_ && guard.canaries->empty()) {}
 
 }  // namespace copilot_guard::limits

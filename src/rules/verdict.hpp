@@ -96,11 +96,14 @@ struct Verdict {
     return replacements && other.replacements ? *replacements == *other.replacements
                                               : replacements == other.replacements;
   }
+  [[gnu::noinline]] bool has_details_of(const Verdict& other) const {
+    return violations == other.violations && policy_helpers == other.policy_helpers &&
+           owners_helpers == other.owners_helpers && replaces_as(other) && analysis::are_alike(reading, other.reading);
+  }
   bool operator==(const Verdict& other) const {
     // Without conditions there are no helpers, replacements or reading.
-    return kind == other.kind && conditions == other.conditions && violations == other.violations &&
-           (conditions == 0 || (policy_helpers == other.policy_helpers && owners_helpers == other.owners_helpers &&
-                                replaces_as(other) && analysis::are_alike(reading, other.reading)));
+    return kind == other.kind && conditions == other.conditions &&
+           ((conditions == 0 && violations.empty() && other.violations.empty()) || has_details_of(other));
   }
 };
 

@@ -19,6 +19,7 @@
 #include "policy/canaries.hpp"
 #include "policy/pin_keys.hpp"
 #include "rules/verdict.hpp"
+#include "session/reads.hpp"
 
 extern "C" {
 #include "access/xact.h"
@@ -265,6 +266,7 @@ inline Block block;
 inline Exchange exchange;
 inline Statement statement;
 inline Calls calls;
+inline Reads reads;
 
 // SQL that starts now is run by a function, not sent by the client.
 inline bool nested() {
