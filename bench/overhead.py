@@ -13,7 +13,7 @@ from measuring import Session, print_table, restart_under_callgrind, server, ver
 
 PROTOCOLS = ["simple", "prepared"]
 ACCOUNTS = 100_000
-QUERY = "SELECT abalance FROM pgbench_accounts WHERE aid = {};"
+QUERY = "SELECT abalance FROM pgbench_accounts WHERE aid = {0};"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ BARE = Setup("bare server")
 SETUPS = [
     BARE,
     Setup("copilot_guard, guarded role", "copilot_guard", "guarded", targets=(0.04, 0.08)),
+    Setup("copilot_guard, record_reads", "copilot_guard", "recorded", targets=(0.08, 0.08)),
+    Setup("the same, each text new", "copilot_guard", "recorded", statements=(f"/* {{0}} */ {QUERY}",)),
     Setup("copilot_guard, other role", "copilot_guard", targets=(0.005, 0.005)),
     Setup("pg_stat_statements", "pg_stat_statements"),
     Setup("pgaudit (read)", "pgaudit"),
@@ -40,6 +42,11 @@ def load(cluster: Cluster, library: str) -> None:
     cluster.run("pgbench", "-iq", cluster.url())
     if library == "copilot_guard":
         cluster.sql("SELECT copilot_guard.restrict_column('pgbench_accounts', 'filler')")
+        cluster.sql("""
+            CREATE ROLE recorded LOGIN IN ROLE pg_read_all_data;
+            SELECT copilot_guard.guard_role('recorded', policy || '{"record_reads": true}')
+            FROM copilot_guard.guarded_roles WHERE role = 'guarded'::regrole
+        """)
     if library == "pgaudit":
         cluster.sql("ALTER ROLE other SET pgaudit.log = 'read'")
 
@@ -121,7 +128,7 @@ def main() -> None:
         clusters = {"": stack.enter_context(server(""))}
         print(clusters[""].sql("SELECT version()")[0][0])
         available = {"", *(name for name, in clusters[""].sql("SELECT name FROM pg_available_extensions"))}
-        setups = [setup for setup in SETUPS if not options.guard_only or setup is BARE or setup.targets]
+        setups = [setup for setup in SETUPS if not options.guard_only or setup is BARE or "copilot" in setup.library]
         for library in {setup.library for setup in setups} - available:
             print(f"{library} is not installed, so it is left out")
         setups = [setup for setup in setups if setup.library in available]

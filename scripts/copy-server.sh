@@ -17,7 +17,7 @@ for option in --pkglibdir --sharedir --includedir-server; do
     mkdir -p "$root$folder"
     cp -Rsn "$folder/." "$root$folder"
 done
-find "$root" -type l -name 'copilot_guard*' -delete
+find "$root" -type l \( -name 'copilot_guard*' -o -path '*/copilot_guard/*.yaml' \) -delete
 if [[ $("$root$bindir/pg_config" --pkglibdir) != "$root"/* ]]; then
     echo "the server in $bindir only works where it is installed, so it cannot be copied; try scripts/find-server.sh" >&2
     exit 1

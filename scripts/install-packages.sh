@@ -5,7 +5,7 @@
 #   cli         the copilot-guard command
 #   demo        build, cli and the server's programs
 #   test        demo, the test runners and the drivers
-#   neighbours  pgaudit, PostGIS, PgBouncer and libfaketime, whose tests are skipped without them
+#   neighbours  pgaudit, PostGIS, PgBouncer, Prometheus and libfaketime, whose tests are skipped without them
 #   soak        test and sqlsmith
 #   fuzz        build, cli and clang
 #   bench       demo, valgrind and pglast
@@ -43,7 +43,10 @@ packages_of() {
                     python3-alembic python3-django python3-jsonschema \
                     python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
-            neighbours) echo pgbouncer libfaketime ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"} ;;
+            neighbours)
+                echo pgbouncer libfaketime prometheus prometheus-postgres-exporter \
+                    ${major:+"postgresql-$major-pgaudit" "postgresql-$major-postgis-3"}
+                ;;
             soak) packages_of test && echo sqlsmith ;;
             fuzz) packages_of build cli && echo clang libclang-rt-dev ;;
             bench) packages_of demo && echo valgrind python3-psycopg python3-yaml python3-pglast ${major:+"postgresql-$major-pgaudit"} ;;
@@ -119,9 +122,12 @@ install_as_root() {
     fi
     hold_services
     "${apt_install[@]}" "${missing[@]}"
-    if [[ " ${missing[*]} " == *" pgbouncer "* ]]; then
-        update-rc.d pgbouncer disable  # the tests start their own, so none should come up at boot
-    fi
+    # The tests start their own, so none should come up at boot.
+    for package in pgbouncer prometheus prometheus-postgres-exporter; do
+        if [[ " ${missing[*]} " == *" $package "* ]]; then
+            update-rc.d "$package" disable
+        fi
+    done
 }
 
 if (($# == 0)); then

@@ -10,27 +10,7 @@ import psycopg
 import pytest
 
 from harness.cluster import SERVER_USER, Cluster, wait_until
-from harness.event_store import REFUSED, Store, running_store
-
-
-@contextlib.contextmanager
-def paused_worker(store):
-    worker = store.status("worker_pid")
-    os.kill(worker, signal.SIGSTOP)
-    try:
-        yield worker
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(worker, signal.SIGCONT)
-
-
-def wait_for_crash_recovery(store, old_worker):
-    def has_new_worker():
-        with contextlib.suppress(psycopg.OperationalError):
-            return store.status("worker_pid") not in (None, old_worker)
-
-    wait_until(has_new_worker)
-    store.settle()
+from harness.event_store import REFUSED, Store, paused_worker, running_store, wait_for_crash_recovery
 
 
 def test_every_refusal_of_a_flood_is_stored_or_counted():

@@ -187,7 +187,8 @@ def test_a_held_cursor_is_recorded_when_its_session_ends(model):
 @pytest.mark.parametrize("binary", [False, True])
 def test_what_functions_read_goes_into_their_querys_record(model, query, columns, named, binary):
     model.connection.execute(query, binary=binary)
-    assert model.seen("columns", "named") == [([f"public.{name}" for name in columns], {"public": named} if named else {})]
+    expected = [f"public.{name}" for name in columns], {"public": named} if named else {}
+    assert model.seen("columns", "named") == [expected]
 
 
 def test_a_function_does_not_escape_the_record_in_a_parallel_worker(model):

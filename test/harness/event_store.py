@@ -5,7 +5,10 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import subprocess
+
+import psycopg
 
 from harness.cluster import running_cluster, wait_until
 
@@ -58,6 +61,26 @@ class Store:
 
     def lines(self):
         return [line for file in self.files() for line in file.read_bytes().splitlines(keepends=True)]
+
+
+@contextlib.contextmanager
+def paused_worker(store):
+    worker = store.status("worker_pid")
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        yield worker
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGCONT)
+
+
+def wait_for_crash_recovery(store, old_worker):
+    def has_new_worker():
+        with contextlib.suppress(psycopg.OperationalError):
+            return store.status("worker_pid") not in (None, old_worker)
+
+    wait_until(has_new_worker)
+    store.settle()
 
 
 def line_hash(line):

@@ -41,6 +41,9 @@ def clone(tmp_path_factory):
 def assert_installation_works(root):
     command, = root.glob("usr/**/bin/copilot-guard")
     assert VERSION in run(command, "--version", cwd=root)
+    for shipped in (PROJECT / "monitoring").iterdir():
+        installed, = root.glob(f"**/copilot_guard/{shipped.name}")
+        assert installed.read_text() == shipped.read_text()
     with running_shop(Path(f"{root}{server_bindir()}")) as cluster:
         assert_shop_is_guarded(cluster)
         environment = {**os.environ, "COPILOT_GUARD_DATABASE_URL": cluster.url("llm")}
