@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "api/events_plan.hpp"
 #include "events/read_line.hpp"

@@ -1,4 +1,7 @@
 // read_totals. Lines are grouped by their members as they are stored, so that only the groups have to be decoded.
+#include <map>
+#include <unordered_map>
+
 #include "api/events_rows.hpp"
 #include "events/read_line.hpp"
 #include "pg/datum.hpp"

@@ -1,6 +1,7 @@
 #include "events/read_line.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 extern "C" {
