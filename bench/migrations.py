@@ -42,37 +42,45 @@ COMMANDS = {
 }
 
 
-def load(cluster: Cluster, tables: int, restricted: bool) -> None:
+def load(cluster: Cluster, tables: int) -> None:
     """Other tables of the same schema are restricted, and half of them have been dropped."""
     with cluster.connect() as admin:
         admin.execute(SCHEMA)
         for number in range(tables):
             admin.execute(f"CREATE TABLE other_{number} (id int, secret int)")
-            if restricted:
-                admin.execute(f"SELECT copilot_guard.restrict_column('other_{number}', 'secret')")
+            admin.execute(f"SELECT copilot_guard.restrict_column('other_{number}', 'secret')")
             if number % 2:
                 admin.execute(f"DROP TABLE other_{number}")
         admin.execute("VACUUM ANALYZE")
 
 
-def instructions(library: str, tables: int, rounds: int) -> dict[str, float]:
+def instructions(loaded: Cluster, library: str, rounds: int) -> dict[str, float]:
+    """Both sides start from a copy of the same files, as the catalogs' size changes what DDL costs."""
     counts = dict.fromkeys(COMMANDS, 0.0)
-    with server(library) as cluster:
-        load(cluster, tables, restricted=bool(library))
+    cluster = Cluster()
+    try:
+        cluster.run("/bin/cp", "-Rp", loaded.data, cluster.data)
+        cluster.configure(port=cluster.port, unix_socket_directories=cluster.home, shared_preload_libraries=library)
+        cluster.start()
         restart_under_callgrind(cluster)
         with contextlib.closing(Session(cluster, "postgres")) as session:
             session.run_all([*COMMANDS.values()] * 2)  # fills the caches
             for name, command in [*COMMANDS.items()] * rounds:
                 counts[name] += session.instructions(lambda: session.run(command)) / rounds
+    finally:
+        cluster.destroy()
     return {**counts, "All of them": sum(counts.values())}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=1000, help="that have a label, or had one")
+    parser.add_argument("--tables", type=int, default=200, help="that have a label, or had one")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    bare, guarded = (instructions(library, options.tables, options.rounds) for library in ["", "copilot_guard"])
+    with server("copilot_guard") as loaded:
+        load(loaded, options.tables)
+        loaded.stop()
+        bare, guarded = (instructions(loaded, library, options.rounds) for library in ["", "copilot_guard"])
     print_table(f"Instructions per command, beside {options.tables:,} labels and remembered names",
                 ["", "Bare server", "With the guard", "Ratio", f"Target {TARGET}"],
                 [[name, f"{bare[name]:,.0f}", f"{own:,.0f}", f"{own / bare[name]:.3f}",

@@ -2,6 +2,7 @@
 
 #include "analysis/facts.hpp"
 #include "pg/dependents.hpp"
+#include "policy/label_index.hpp"
 #include "policy/labels.hpp"
 
 extern "C" {
@@ -97,14 +98,11 @@ Restrictions restrictions_on_rows(Oid table) {
 }
 
 bool is_under_labels(Oid table) {
-  Oid schema_seen = InvalidOid;
   for (std::vector<Oid> pending{table}; !pending.empty();) {
     const Oid next = pending.back();
     pending.pop_back();
     const Oid schema = pg::call([&] { return get_rel_namespace(next); });
-    if (!policy::stored_labels(RelationRelationId, next).empty()) return true;
-    if (std::exchange(schema_seen, schema) != schema && !policy::stored_labels(NamespaceRelationId, schema).empty())
-      return true;
+    if (policy::has_labels(RelationRelationId, next) || policy::has_labels(NamespaceRelationId, schema)) return true;
     for (const Oid parent : pg::parents_of(next)) pending.push_back(parent);
   }
   return false;

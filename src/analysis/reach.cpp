@@ -8,6 +8,7 @@
 #include "pg/catalog.hpp"
 #include "pg/nodes.hpp"
 #include "pg/tokens.hpp"
+#include "policy/names.hpp"
 
 namespace copilot_guard::analysis {
 namespace {
@@ -52,6 +53,10 @@ void add_tables_in_source(const Mentions& mentions, TablesRead& tables) {
     if (!has_from_clause) continue;
     for (const Oid relation : pg::user_relations_named(word)) tables.relations.insert(relation);
   }
+  // What it returned earlier may have come from a restricted table or column that has since been dropped or renamed.
+  if (!has_from_clause || tables.unnamed) return;
+  tables.unnamed = std::ranges::any_of(
+      policy::remembered_within({}), [&](const policy::NamedLabel& entry) { return has(entry.name.relation.c_str()); });
 }
 
 // Returns the functions that it may call.

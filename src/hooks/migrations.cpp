@@ -5,7 +5,6 @@
 #include "analysis/descent.hpp"
 #include "hooks/steps.hpp"
 #include "pg/dependents.hpp"
-#include "policy/labels.hpp"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -69,7 +68,7 @@ void on_change(ObjectAccessType access, const ObjectAddress& object) {
     // A new parent is reported in the same way, and takes nothing away.
     if (!pg::parents_of(id).empty() && (has_children(id) || analysis::is_under_labels(id))) session::note_rows_of(id);
   } else if (object.classId == ExtensionRelationId) {
-    if (access == OAT_POST_CREATE) session::note_extension_created();
+    if (access == OAT_POST_CREATE) session::note_extension_created(id);
   } else {
     on_definition(access, object.classId, id);
   }

@@ -24,7 +24,7 @@ const char* CatalogRow::text(AttrNumber column) const {
 }
 
 void scan_catalog(Oid table, Oid index, std::initializer_list<CatalogKey> keys,
-                  const std::function<void(const CatalogRow&)>& visit) {
+                  const std::function<void(const CatalogRow&)>& visit, Snapshot snapshot) {
   std::array<ScanKeyData, 3> scan_keys{};
   if (keys.size() > scan_keys.size()) throw std::length_error("too many catalog keys");
   // After an error, the rollback closes the scan and the table.
@@ -34,7 +34,7 @@ void scan_catalog(Oid table, Oid index, std::initializer_list<CatalogKey> keys,
       ScanKeyInit(&scan_keys[count++], key.column, BTEqualStrategyNumber, key.comparison, key.value);
     }
     Relation relation = table_open(table, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(relation, index, OidIsValid(index), nullptr, count, scan_keys.data());
+    SysScanDesc scan = systable_beginscan(relation, index, OidIsValid(index), snapshot, count, scan_keys.data());
     while (HeapTuple tuple = systable_getnext(scan)) {
       enter([&] { visit({tuple, RelationGetDescr(relation)}); });
     }

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "utils/snapshot.h"
 }
 
 namespace copilot_guard::pg {
@@ -31,6 +32,6 @@ struct CatalogRow {
 
 // Visits the latest committed rows that match up to three keys, whatever the transaction's snapshot and grants.
 void scan_catalog(Oid table, Oid index, std::initializer_list<CatalogKey> keys,
-                  const std::function<void(const CatalogRow&)>& visit);
+                  const std::function<void(const CatalogRow&)>& visit, Snapshot snapshot = nullptr);
 
 }  // namespace copilot_guard::pg

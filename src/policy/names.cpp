@@ -19,6 +19,7 @@ extern "C" {
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 }
 
@@ -61,14 +62,16 @@ NamedLabel entry_in(const pg::CatalogRow& row) {
 void scan_names(const ObjectName& name, const std::function<void(const pg::CatalogRow&)>& visit) {
   const Oid table = lock_name_table(AccessShareLock);
   if (!OidIsValid(table)) return;
+  // This snapshot takes no predicate locks, by which two serializable migrations would fail each other.
+  Snapshot snapshot = IsolationIsSerializable() ? SnapshotSelf : nullptr;
   if (name.schema.empty()) {
-    pg::scan_catalog(table, InvalidOid, {}, visit);
+    pg::scan_catalog(table, InvalidOid, {}, visit, snapshot);
   } else {
     const Oid index = pg::call([&] { return get_relname_relid("_remembered_by_name", get_rel_namespace(table)); });
     const pg::CatalogKey schema{kSchemaName, F_NAMEEQ, pg::name_datum(name.schema)};
     const pg::CatalogKey relation{kRelationName, F_NAMEEQ, pg::name_datum(name.relation)};
-    name.relation.empty() ? pg::scan_catalog(table, index, {schema}, visit)
-                          : pg::scan_catalog(table, index, {schema, relation}, visit);
+    name.relation.empty() ? pg::scan_catalog(table, index, {schema}, visit, snapshot)
+                          : pg::scan_catalog(table, index, {schema, relation}, visit, snapshot);
   }
   pg::call([&] { UnlockRelationOid(table, AccessShareLock); });
 }
@@ -117,6 +120,19 @@ std::optional<ObjectName> name_of(const ObjectAddress& object) {
   if (parts.schema == nullptr || parts.relation == nullptr || parts.column == nullptr) return std::nullopt;
   if (std::string_view(parts.schema).starts_with("pg_")) return std::nullopt;
   return ObjectName{parts.schema, parts.relation, parts.column};
+}
+
+std::optional<ObjectName> name_of_new(Oid relation) {
+  const auto [schema, name] = pg::call([&]() -> std::pair<const char*, const char*> {
+    Relation entry = RelationIdGetRelation(relation);
+    if (entry == nullptr) return {};
+    const bool counts = takes_labels(entry->rd_rel->relkind) && entry->rd_rel->relpersistence != RELPERSISTENCE_TEMP;
+    const char* own = counts ? pstrdup(RelationGetRelationName(entry)) : nullptr;
+    const Oid schema_oid = RelationGetNamespace(entry);
+    RelationClose(entry);
+    return {counts ? get_namespace_name(schema_oid) : nullptr, own};
+  });
+  return schema != nullptr ? std::optional(ObjectName{schema, name}) : std::nullopt;
 }
 
 std::optional<ObjectAddress> holder_of(const ObjectName& name) {

@@ -82,7 +82,8 @@ void keep_table_restricted(Oid table, const analysis::Restrictions& before) {
   // No restore would accept this label on a column that is no longer generated, nor the table's others with it.
   if (!pg::may_have_parents(table)) return;
   for (const auto& [number, text] : policy::stored_labels(RelationRelationId, table)) {
-    if (text == "allowed" && !pg::is_generated(table, number)) store_label({RelationRelationId, table, number}, nullptr);
+    if (text == "allowed" && !pg::is_generated(table, number))
+      store_label({RelationRelationId, table, number}, nullptr);
   }
 }
 

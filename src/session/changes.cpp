@@ -1,6 +1,7 @@
 #include "session/changes.hpp"
 
 #include "pg/encoding.hpp"
+#include "policy/label_index.hpp"
 #include "policy/labels.hpp"
 #include "session/plans.hpp"
 
@@ -23,6 +24,7 @@ void roles_changed() noexcept {
 
 void policy_changed() noexcept {
   roles_changed();
+  policy::outdate_label_index();
   current.roles.by_oid.clear();
   current.roles.canaries = nullptr;
   for (Roles::Policy& policy : current.roles.policies) policy.label.reset();

@@ -20,7 +20,7 @@ void note_rows_of(Oid table);
 void note_readers_of(Oid catalog, Oid object);
 // The extension and its table of names are going, or have come.
 void note_extension_dropped();
-void note_extension_created();
+void note_extension_created(Oid extension);
 
 // A command deals with the notes taken since it began. Any that remain are dealt with before the commit.
 inline std::size_t open_notes = 0;

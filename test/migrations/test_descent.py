@@ -170,6 +170,14 @@ def test_a_function_that_is_replaced(site):
     assert site.rule("TABLE stored") == site.rule("SELECT seen FROM kept") == "restricted_column"
 
 
+@pytest.mark.parametrize("cut", ["DROP TABLE people", "ALTER TABLE people RENAME TO folk", "ALTER TABLE people DROP email"])
+def test_a_table_that_only_a_functions_text_names(site, cut):
+    define = "CREATE FUNCTION {0}() RETURNS text STABLE LANGUAGE sql AS 'SELECT email FROM public.{1}';"
+    define += "CREATE MATERIALIZED VIEW {0} AS SELECT {0}();"
+    site.migrate("CREATE TABLE shops (email text)", define.format("stored", "people"), define.format("open", "shops"), cut)
+    assert (site.rule("TABLE stored"), site.rule("TABLE open")) == ("restricted_column", None)
+
+
 def test_a_row_for_each_element_of_a_restricted_value(site):
     define = "CREATE OR REPLACE VIEW source AS SELECT id FROM people, string_to_table({}, NULL);"
     site.migrate(define.format("email"), "CREATE MATERIALIZED VIEW stored AS TABLE source", define.format("name"))

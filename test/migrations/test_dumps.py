@@ -40,6 +40,23 @@ def test_a_clean_restore_of_an_older_dump_lifts_nothing(new_site, user, options)
     assert new_site.rule("SELECT name FROM people") == "restricted_column" and new_site.value("SELECT id FROM people")
 
 
+def test_an_owners_whole_restore_fails_only_on_the_extension(site):
+    archive = dump(site, "migrator")
+    site.migrate(DROP_ONE, label("COLUMN people.name"))
+    url = site.cluster.url("migrator", site.database)
+    failures = site.cluster.run("pg_restore", "--clean", "-d", url, archive, check=False).stderr.split("error: ")[1:]
+    assert [failure for failure in failures if "copilot_guard" not in failure] == []
+    assert (site.labels(), site.remembered()) == ({**EMAIL, "public.people.name": "restricted"}, GONE)
+
+
+def test_only_this_extension_brings_dropped_names_back(new_site):
+    new_site.migrate(DROP_ONE)
+    new_site.admin.execute("DROP EXTENSION copilot_guard; CREATE EXTENSION copilot_guard")
+    assert new_site.remembered() == GONE
+    new_site.admin.execute("SELECT copilot_guard.forget_restriction('public.gone.secret'); CREATE EXTENSION citext")
+    assert new_site.remembered() == {}
+
+
 @pytest.mark.parametrize("options", [[], ["--disable-triggers"]])
 def test_names_that_are_restored_twice_or_after_their_tables(site, options):
     site.migrate(DROP_ONE)

@@ -241,3 +241,24 @@ def test_a_name_that_two_transactions_give_between_them(site):
     assert site.rule("SELECT email FROM moved") == "restricted_column"
     site.migrate(CREATE, label("COLUMN people.email", None))
     assert site.rule("SELECT email FROM people") is None
+
+
+def test_serializable_migrations_do_not_fail_each_other(site):
+    site.migrate("CREATE TABLE second (secret text);" + label("COLUMN second.secret"))
+    with site.cluster.connect("migrator", site.database) as other:
+        for connection, table in [(site.owner, "people"), (other, "second")]:
+            connection.execute(f"BEGIN ISOLATION LEVEL SERIALIZABLE; DROP TABLE {table}")
+        other.execute("COMMIT")
+        site.migrate("COMMIT")
+    assert site.remembered() == {**EMAIL, "public.second.secret": "restricted"}
+
+
+def test_a_busy_session_hears_of_new_labels_and_names(site):
+    busy = "CREATE TABLE passing (); DROP TABLE passing;" * 20
+    site.migrate("CREATE TABLE late (secret text)", busy)
+    site.admin.execute(label("COLUMN late.secret"))
+    site.migrate("DROP TABLE late", "BEGIN", busy)
+    site.admin.execute("DROP TABLE people")
+    site.migrate(CREATE, "CREATE TABLE late (secret text)", busy)
+    site.migrate(label("COLUMN people.id") + f"DROP TABLE people; {CREATE}; COMMIT")
+    assert site.labels() == {**EMAIL, "public.late.secret": "restricted", "public.people.id": "restricted"}

@@ -31,6 +31,7 @@ MUTATIONS = [
     ("restriction flows to children", "inherit(lineage, above->lineage);", "{}"),
     ("restriction flows to parents", "if (!theirs.restricted()) return;", "return;"),
     ("a stored result of a function that reads tables is restricted", "freeze(facts, column.origins);", "{}"),
+    ("a restriction outlives a migration", "note_catalog_change(access, catalog, object, column);", ""),
 ]
 
 
