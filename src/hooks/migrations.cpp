@@ -5,6 +5,7 @@
 #include "analysis/descent.hpp"
 #include "hooks/steps.hpp"
 #include "pg/dependents.hpp"
+#include "policy/label_index.hpp"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -16,6 +17,7 @@ extern "C" {
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 }
 
@@ -40,13 +42,28 @@ void before_relation_is_dropped(const ObjectAddress& object) {
   }
 }
 
+// The command has the table open, and its cache entry answers for less than the catalogs would.
+void before_column_is_altered(const ObjectAddress& column) {
+  const Oid id = column.objectId;
+  const auto table = policy::name_of_open(id);
+  if (table && (policy::has_labels(RelationRelationId, id) || policy::has_remembered_names(*table)))
+    session::note_altered(column);
+  const bool generates = pg::call([&] {
+    Relation entry = RelationIdGetRelation(id);
+    if (entry == nullptr) return false;
+    const TupleConstr* constraints = RelationGetDescr(entry)->constr;
+    const bool has_expressions = constraints != nullptr && constraints->has_generated_stored;
+    RelationClose(entry);
+    return has_expressions;
+  });
+  if (generates && pg::is_generated(id, column.objectSubId)) session::note_rows_of(id);
+}
+
 void on_named_object(ObjectAccessType access, const ObjectAddress& object) {
   if (access == OAT_POST_CREATE) return session::note_created(object);
   if (access == OAT_DROP)
     return object.classId == RelationRelationId ? before_relation_is_dropped(object) : session::note_dropped(object);
-  session::note_altered(object);
-  if (object.classId == RelationRelationId && pg::is_generated(object.objectId, object.objectSubId))
-    session::note_rows_of(object.objectId);
+  object.objectSubId != 0 ? before_column_is_altered(object) : session::note_altered(object);
 }
 
 // A replaced definition is reported as a new one, but the catalogs already have its row.
@@ -66,7 +83,7 @@ void on_change(ObjectAccessType access, const ObjectAddress& object) {
     on_named_object(access, object);
   } else if (object.classId == InheritsRelationId) {
     // A new parent is reported in the same way, and takes nothing away.
-    if (!pg::parents_of(id).empty() && (has_children(id) || analysis::is_under_labels(id))) session::note_rows_of(id);
+    if ((has_children(id) || analysis::is_under_labels(id)) && !pg::parents_of(id).empty()) session::note_rows_of(id);
   } else if (object.classId == ExtensionRelationId) {
     if (access == OAT_POST_CREATE) session::note_extension_created(id);
   } else {

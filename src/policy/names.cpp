@@ -122,7 +122,7 @@ std::optional<ObjectName> name_of(const ObjectAddress& object) {
   return ObjectName{parts.schema, parts.relation, parts.column};
 }
 
-std::optional<ObjectName> name_of_new(Oid relation) {
+std::optional<ObjectName> name_of_open(Oid relation) {
   const auto [schema, name] = pg::call([&]() -> std::pair<const char*, const char*> {
     Relation entry = RelationIdGetRelation(relation);
     if (entry == nullptr) return {};

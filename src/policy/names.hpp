@@ -26,8 +26,8 @@ struct ObjectName {
 // Empty if the object is gone, or of a kind that takes no label. So are temporary objects, whose schemas pass from
 // one session to the next.
 std::optional<ObjectName> name_of(const ObjectAddress& object);
-// The same for a relation that is being created, and so is not yet to be seen in the catalogs.
-std::optional<ObjectName> name_of_new(Oid relation);
+// The same for a relation that the command has open, and that the catalogs may not show yet.
+std::optional<ObjectName> name_of_open(Oid relation);
 std::optional<ObjectAddress> holder_of(const ObjectName& name);
 
 struct NamedLabel {

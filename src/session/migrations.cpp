@@ -180,20 +180,14 @@ void note_created(const ObjectAddress& object) {
   if (object.classId == RelationRelationId) {
     // The command may have waited for the transaction that freed the name.
     pg::call(AcceptInvalidationMessages);
-    const auto relation = policy::name_of_new(object.objectId);
+    const auto relation = policy::name_of_open(object.objectId);
     if (!relation || !policy::has_remembered_names(*relation)) return;
   }
   take_note(Created{object});
 }
 
 void note_altered(const ObjectAddress& object) {
-  auto name = policy::name_of(object);
-  if (!name) return;
-  const bool stays_in_its_table = object.objectSubId != 0;
-  if (stays_in_its_table && !policy::has_labels(object.classId, object.objectId) &&
-      !policy::has_remembered_names(*name))
-    return;
-  take_note(Altered{object, std::move(*name)});
+  if (auto name = policy::name_of(object)) take_note(Altered{object, std::move(*name)});
 }
 
 void note_dropped(const ObjectAddress& object) {

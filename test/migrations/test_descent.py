@@ -170,11 +170,13 @@ def test_a_function_that_is_replaced(site):
     assert site.rule("TABLE stored") == site.rule("SELECT seen FROM kept") == "restricted_column"
 
 
-@pytest.mark.parametrize("cut", ["DROP TABLE people", "ALTER TABLE people RENAME TO folk", "ALTER TABLE people DROP email"])
+@pytest.mark.parametrize("cut", [
+    "DROP TABLE people", "ALTER TABLE people RENAME TO folk", "ALTER TABLE people DROP email"])
 def test_a_table_that_only_a_functions_text_names(site, cut):
     define = "CREATE FUNCTION {0}() RETURNS text STABLE LANGUAGE sql AS 'SELECT email FROM public.{1}';"
     define += "CREATE MATERIALIZED VIEW {0} AS SELECT {0}();"
-    site.migrate("CREATE TABLE shops (email text)", define.format("stored", "people"), define.format("open", "shops"), cut)
+    site.migrate("CREATE TABLE shops (email text)", define.format("stored", "people"), define.format("open", "shops"))
+    site.migrate(cut)
     assert (site.rule("TABLE stored"), site.rule("TABLE open")) == ("restricted_column", None)
 
 
