@@ -55,7 +55,7 @@ def sites_in(node: Node, select: Node = None, parent: Node = None) -> Iterator[S
 
 def operator_of(node: Node) -> str:
     is_operator = isinstance(node, ast.A_Expr) and node.kind == enums.A_Expr_Kind.AEXPR_OP and node.lexpr is not None
-    return node.name[-1].sval if is_operator else ""
+    return str(node.name[-1].sval) if is_operator else ""
 
 
 def named(name: str) -> tuple[Node]:
