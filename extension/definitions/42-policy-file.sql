@@ -50,7 +50,7 @@ END;
 CREATE OR REPLACE FUNCTION copilot_guard._look_up_label(
     kind text, written text, label text,
     OUT class oid, OUT id oid, OUT part integer, OUT parts name[], OUT name text, OUT problem text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     wanted CONSTANT integer := array_position(ARRAY['schema', 'relation', 'column'], kind);
     mask text;

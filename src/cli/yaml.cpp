@@ -18,7 +18,7 @@
 namespace copilot_guard::cli {
 
 struct YamlNode {
-  enum class Kind { null, plain_scalar, quoted_scalar, list, mapping };
+  enum class Kind { null, blank, plain_scalar, quoted_scalar, list, mapping };
 
   Kind kind = Kind::null;
   std::string scalar;
@@ -62,7 +62,8 @@ std::string repair_escapes(std::string scalar) {
 // yaml-cpp's own tree knows no merge keys, overlooks a repeated key and lets an alias contain itself.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(const Path& path) : file_(std::make_shared<const Path>(path)), root_{file_, 1, "", nullptr} {}
+  TreeBuilder(const Path& path, std::string_view content)
+      : content_(content), file_(std::make_shared<const Path>(path)), root_{file_, 1, "", nullptr} {}
 
   YamlValue root() const {
     if (root_.node && !root_.is_null()) return root_;
@@ -78,7 +79,10 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    add(place(mark, make_node(Kind::null)), anchor);
+    // A blank has the mark of whatever follows it.
+    static const RE2& spelt_out = text::compile(R"(^(?:&\S+\s+)?(?:null|Null|NULL|~)(?:[\s,\]}]|$))");
+    const std::string_view rest = content_.substr(std::min<std::size_t>(mark.pos, content_.size()));
+    add(place(mark, make_node(text::contains(rest, spelt_out) ? Kind::null : Kind::blank)), anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -175,6 +179,7 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
+  std::string_view content_;
   std::shared_ptr<const Path> file_;
   YamlValue root_;
   std::vector<OpenCollection> open_;
@@ -202,7 +207,11 @@ void YamlValue::fail(std::string_view problem) const {
 }
 
 bool YamlValue::is_null() const {
-  return node->kind == Kind::null;
+  return node->kind == Kind::null || is_blank();
+}
+
+bool YamlValue::is_blank() const {
+  return node->kind == Kind::blank;
 }
 
 bool YamlValue::is_list() const {
@@ -253,7 +262,8 @@ std::vector<YamlValue> YamlValue::items() const {
 }
 
 YamlMapping::YamlMapping(const YamlValue& value) : place_(value), entries_(value.node->entries) {
-  if (value.node->kind != Kind::mapping) value.fail("expected a mapping, with lines such as \"key: value\"");
+  if (value.is_mapping()) return;
+  value.fail("expected a mapping, with lines such as \"key: value\"" + white_space_hint(value.node->scalar, 0));
 }
 
 void YamlMapping::allow_only(std::initializer_list<std::string_view> keys) const {
@@ -302,7 +312,7 @@ YamlMapping read_yaml(const Path& path) {
   // yaml-cpp overlooks an unclosed quote if the file ends in a line break.
   if (content.ends_with('\n')) content += '#';
   std::istringstream stream(content);
-  TreeBuilder builder(path);
+  TreeBuilder builder(path, content);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) continue;

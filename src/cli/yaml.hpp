@@ -26,6 +26,7 @@ struct YamlValue {
   [[noreturn]] void fail(std::string_view problem) const;
 
   bool is_null() const;
+  bool is_blank() const;  // null because nothing was written
   bool is_list() const;
   bool is_mapping() const;
   std::string text() const;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/policy/differences.hpp"
+#include "cli/policy/keys.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -17,8 +18,8 @@ constexpr const char* effects_sql = R"(
                CASE WHEN $6::boolean THEN after.treatment ELSE 'open' END AS becomes,
                before.detail IS DISTINCT FROM after.detail OR after.mask_is_free > before.mask_is_free AS is_new,
                before.mask_is_free <> after.mask_is_free AS has_other_use
-        FROM copilot_guard._treatments_under($2::regrole, $3::jsonb, NULL) before
-        JOIN copilot_guard._treatments_under($2::regrole, $5::jsonb, {}) after USING (relation, column_number)
+        FROM copilot_guard._treatments_under(CASE WHEN $4::boolean THEN $2::regrole END, $3::jsonb, NULL) before
+        RIGHT JOIN copilot_guard._treatments_under($2::regrole, $5::jsonb, {}) after USING (relation, column_number)
         WHERE after.granted) AS compared
     WHERE was <> becomes OR becomes <> 'open' AND (is_new OR has_other_use) ORDER BY name)";
 
@@ -47,6 +48,12 @@ bool is_enforced(const RoleState& role) {
   return role.is_guarded && role.policy.at("mode") == "enforce";
 }
 
+bool differ_in_more_than_limits(const RoleState& from, const RoleState& to) {
+  return from.is_guarded != to.is_guarded || std::ranges::any_of(policy_keys, [&](const PolicyKey& key) {
+           return key.kind != KeyKind::limit && from.policy.at(key.name) != to.policy.at(key.name);
+         });
+}
+
 }  // namespace
 
 std::vector<Effect> effects_of(const Ask& ask, const PolicyState& stored, const PolicyState& wanted,
@@ -55,9 +62,7 @@ std::vector<Effect> effects_of(const Ask& ask, const PolicyState& stored, const 
   std::vector<Effect> effects;
   for (const auto& [name, from] : stored.roles) {
     const RoleState& to = wanted.roles.at(name);
-    if (to.belongs_elsewhere || (!labels_differ && from.is_guarded == to.is_guarded && from.policy == to.policy)) {
-      continue;
-    }
+    if (to.belongs_elsewhere || !(labels_differ || differ_in_more_than_limits(from, to))) continue;
     const bool once_enforced = to.is_guarded && !is_enforced(to) && !is_enforced(from);
     const auto binds = [&](const RoleState& side) {
       return (once_enforced ? side.is_guarded : is_enforced(side)) ? "true" : "false";

@@ -51,6 +51,11 @@ Json readable_columns_at(const YamlValue& value) {
 }
 
 Json value_of_key(const PolicyKey& key, const YamlValue& value, std::vector<PolicyFile::Piece>& pieces) {
+  // For these, null lifts everything, which a half-finished edit must not.
+  if (value.is_blank() && key.kind == KeyKind::limit) value.fail("has no value; write null for no limit");
+  if (value.is_blank() && key.kind == KeyKind::readable) {
+    value.fail("has no value; write {} to close everything, or null to close nothing");
+  }
   if (key.kind == KeyKind::choice) return storable_text(value);
   if (key.kind == KeyKind::safeguard) return value.boolean();
   if (key.kind == KeyKind::limit) return limit_at(value);

@@ -110,7 +110,9 @@ void impose_policy(const Database& database, const std::string& path) {
   const PolicyFile file = read_policy_file(path);
   AdminSession session(database);
   session.rows("begin", "BEGIN");
-  apply_policy(session.ask(), file, plan_policy(session.ask(), file));
+  PolicyPlan plan;
+  for (const PolicyChange& change : ComparedStates(session.ask(), file).changes) plan.statements.push_back(change.sql);
+  apply_policy(session.ask(), file, plan);
   session.rows("commit", "COMMIT");
 }
 

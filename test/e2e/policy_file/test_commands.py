@@ -130,6 +130,9 @@ def test_each_kind_of_relation_and_routine_takes_its_label(site):
     ("email_domain(VALUE)", "now()", 23, "the mask of column \"email\" is not valid"),
     ("200", "-1", 6, "must be a whole number"),
     ("200", "1,000", 6, "must be a number"),
+    ("200", "  # null", 6, "has no value; write null for no limit"),
+    ("      public.*: '*'\n      public.orders:\n        - id\n", "", 10, "write {} to close everything"),
+    ("contact: mask", "contact:\u00a0mask", 4, "no-break space"),
     ("200", ".inf", 6, "write null"),
     ("contact: mask", "contact: masked", 5, "the treatment of class"),
     ("- md5", "- md5(text)", 9, "a list of names like"),
@@ -154,6 +157,12 @@ def test_a_list_may_name_nothing_once_that_was_allowed(shared_site):
     assert "note: role llm: deny_relations: the relation hr.later does not exist here" in done.stdout
     assert "note: role llm: deny_functions: the function dblink does not exist here" in done.stdout
     shared_site.unguard_all()
+
+
+@pytest.mark.parametrize("text", ["# größe 🙂\nroles: {llm: {max_rows: null}}", "\ufeffroles:\r\n llm:\r\n  max_rows: ~",
+                                  "roles:\n llm:\n  max_cost: &off null\n  max_rows: *off  # none\n"])
+def test_null_switches_a_limit_off(shared_site, text):
+    assert [difference["to"] for difference in shared_site.plan(text)["differences"]] == [{"max_rows": None}]
 
 
 def test_apply_loosens_only_when_told_to(site):
