@@ -3,6 +3,7 @@
 import pytest
 
 from harness.cluster import Cluster, running_cluster, wait_until
+from harness.policy_file import policy_command
 from harness.shop import assert_shop_is_guarded, load_shop, logged_refusals, refusing_rule, running_shop
 
 
@@ -34,6 +35,14 @@ def replicate(primary, standby):
         wait_until(lambda: standby.sql("SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn", position)[0][0])
 
     return run_on_primary
+
+
+def test_a_policy_file_is_planned_on_a_standby(standby, tmp_path):
+    file = tmp_path / "guard.yaml"
+    file.write_text(policy_command(standby.url(), "export").stdout.replace(
+        "columns:\n", "columns:\n  public.customers.name: {class: a, mask: 'left(VALUE, 1)'}\n"))
+    done = policy_command(standby.url(), "plan", file, "--strict")
+    assert done.returncode == 1 and "loses public.customers.name" in done.stdout, done.stderr
 
 
 def test_standby_refuses_and_keeps_its_own_events(primary, standby):

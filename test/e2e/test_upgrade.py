@@ -11,6 +11,7 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.event_store import Store
+from harness.policy_file import policy_command
 from harness.shop import PROJECT, refusing_rule
 
 RELEASED_SCRIPTS = {"copilot_guard--0.1.0.sql": "5bd735e70f75545cfa0dc2cdd7327f4eac8bdb77849f3fd92e270c011bc97e18"}
@@ -201,6 +202,19 @@ def test_old_labels_outlive_migrations_from_the_update_on(server, name):
         """)
         assert verdicts(model) == VERDICTS
         assert refusing_rule(model, "SELECT email FROM heir") == "restricted_column"
+
+
+def test_old_labels_export_and_apply_from_the_update_on(server, name, tmp_path):
+    restore(server, name, "0.1.0")
+    assert UPDATE in policy_command(server.url(database=name), "export").stderr
+    server.sql(UPDATE, database=name)
+    labels = sorted(server.sql("TABLE copilot_guard.labels", database=name))
+    file = tmp_path / "guard.yaml"
+    file.write_text(policy_command(server.url(database=name), "export").stdout)
+    assert policy_command(server.url(database=name), "plan", file).returncode == 0
+    server.sql("DELETE FROM pg_seclabel", database=name)
+    assert policy_command(server.url(database=name), "apply", file, "--allow-loosening").returncode == 0
+    assert sorted(server.sql("TABLE copilot_guard.labels", database=name)) == labels
 
 
 def test_an_old_dump_restores(server, name):

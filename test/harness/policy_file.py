@@ -23,21 +23,24 @@ CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 2 * n;
 """
 
 
+def policy_command(url, *arguments):
+    return subprocess.run(["copilot-guard", "policy", *map(str, arguments)], text=True, capture_output=True,
+                          env={**os.environ, "COPILOT_GUARD_DATABASE_URL": url}, timeout=300)
+
+
 class Site:
-    def __init__(self, cluster, folder, schema=SHOP):
+    def __init__(self, cluster, folder, schema=SHOP, options=""):
         self.cluster, self.file = cluster, folder / "guard.yaml"
         self.database = f"site_{next(numbers)}"
         self.user = "postgres"
-        cluster.sql(f"CREATE DATABASE {self.database}")
+        cluster.sql(f"CREATE DATABASE {self.database} {options}")
         self.sql(schema)
 
     def sql(self, query, parameters=None, user="postgres"):
         return self.cluster.sql(query, parameters, user=user, database=self.database)
 
     def policy(self, *arguments):
-        environment = {**os.environ, "COPILOT_GUARD_DATABASE_URL": self.cluster.url(self.user, self.database)}
-        return subprocess.run(["copilot-guard", "policy", *map(str, arguments)], env=environment, text=True,
-                              cwd=self.file.parent, capture_output=True, timeout=300)
+        return policy_command(self.cluster.url(self.user, self.database), *arguments)
 
     def export(self, *arguments):
         done = self.policy("export", *arguments)

@@ -23,12 +23,14 @@ constexpr const char* fixed_settings_sql = R"(
 constexpr const char* stored_roles_sql = R"(
     WITH used AS MATERIALIZED (
         SELECT DISTINCT d.datname, s.refobjid FROM pg_shdepend s JOIN pg_database d ON d.oid = s.dbid
-        WHERE s.refclassid = 'pg_authid'::regclass AND d.datname <> current_database()
+        WHERE s.refclassid = 'pg_authid'::regclass
     ), role AS (
         SELECT r.oid, r.rolname AS name, quote_ident(r.rolname) AS quoted, r.rolsuper AS is_superuser,
                l.label IS NOT NULL AS is_guarded, p.policy, p.problem,
-               ARRAY(SELECT DISTINCT datname FROM used WHERE pg_has_role(r.oid, refobjid, 'USAGE') ORDER BY 1) AS others,
+               ARRAY(SELECT DISTINCT datname FROM used
+                     WHERE datname <> current_database() AND pg_has_role(r.oid, refobjid, 'USAGE') ORDER BY 1) AS others,
                has_database_privilege(r.oid, current_database(), 'CONNECT')
+                   OR (current_database(), r.oid) IN (TABLE used)
                    OR EXISTS (SELECT FROM pg_auth_members WHERE roleid = r.oid) AS gets_in
         FROM pg_roles r
         LEFT JOIN pg_shseclabel l

@@ -95,6 +95,17 @@ def test_any_name_comes_back_and_stays_text(own_cluster, site, tmp_path):
         assert (twin.export(), twin.labels()) == (exported, labels)
 
 
+def test_a_database_in_another_encoding(own_cluster, tmp_path):
+    site = Site(own_cluster, tmp_path, "CREATE EXTENSION copilot_guard; CREATE TABLE maße (größe text)",
+                "TEMPLATE template0 ENCODING 'LATIN1'")
+    file = {"roles": {"llm": {"classes": {"körper": "mask"}, "readable": {"public.maße": ["größe"]}}},
+            "columns": {'public."maße"."größe"': {"class": "körper", "mask": "VALUE || 'é'"}}}
+    assert [effect["to"] for effect in site.plan(file)["effects"]] == ["mask"]
+    site.apply(file)
+    assert yaml.safe_load(site.export()) == file
+    site.unguard_all()
+
+
 def test_each_kind_of_relation_and_routine_takes_its_label(site):
     site.sql("""CREATE SEQUENCE s; CREATE MATERIALIZED VIEW m AS SELECT 1; CREATE TABLE p (a int) PARTITION BY LIST (a);
                 CREATE FOREIGN DATA WRAPPER w; CREATE SERVER v FOREIGN DATA WRAPPER w;
