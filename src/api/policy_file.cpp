@@ -52,7 +52,8 @@ void add_treatments(analysis::Facts& facts, Oid role, Oid relation, pg::ResultRo
   const auto stated = pg::relation_facts(relation);
   if (!stated || stated->schema == policy::kOwnSchema) return;
   const bool may_use_schema = pg::may_use_schema(role, stated->schema_oid);
-  for (AttrNumber number = 1; number <= std::ssize(stated->columns); ++number) {
+  const auto count = static_cast<AttrNumber>(stated->columns.size());
+  for (AttrNumber number = 1; number <= count; ++number) {
     const std::string& name = stated->columns[number - 1].name;
     if (name.empty()) continue;
     const ColumnReading reading = read_column(facts, relation, number);
@@ -79,8 +80,8 @@ COPILOT_GUARD_FUNCTION(copilot_guard_treatments_under) {
   pg::ResultRows rows(fcinfo);
   if (PG_ARGISNULL(0)) return 0;
   const Oid role = PG_GETARG_OID(0);
-  const auto knowledge = std::make_shared<analysis::Knowledge>(
-      policy::stored_policy(PG_ARGISNULL(1) ? policy::role_label(role).value_or("{}") : pg::json_of(PG_GETARG_DATUM(1))));
+  const auto knowledge = std::make_shared<analysis::Knowledge>(policy::stored_policy(
+      PG_ARGISNULL(1) ? policy::role_label(role).value_or("{}") : pg::json_of(PG_GETARG_DATUM(1))));
   const policy::LabelSet labels = PG_ARGISNULL(2) ? policy::LabelSet{} : api::label_set_from(PG_GETARG_DATUM(2));
   const pg::Override<const policy::LabelSet*> supposed(policy::supposed_labels, PG_ARGISNULL(2) ? nullptr : &labels);
   analysis::Facts facts(knowledge);

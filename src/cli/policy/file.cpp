@@ -81,6 +81,7 @@ PolicyFile::Role role_at(const YamlValue& place) {
     const auto* key = std::ranges::find(policy_keys, value.key, &PolicyKey::name);
     if (key == policy_keys.end()) {
       std::vector<std::string> names;
+      names.reserve(policy_keys.size());
       for (const PolicyKey& known : policy_keys) names.emplace_back(known.name);
       value.fail("unknown key; the keys here are " + join(names, ", "));
     }

@@ -11,6 +11,7 @@ namespace {
 struct ComparedStates {
   ComparedStates(const Ask& ask, const PolicyFile& file) {
     std::vector<std::string> names;
+    names.reserve(file.roles.size());
     for (const PolicyFile::Role& role : file.roles) names.push_back(role.place.key);
     stored = stored_state(ask, names);
     wanted = wanted_state(ask, file, stored);

@@ -42,6 +42,7 @@ std::string summary_of(const PolicyPlan& plan) {
 
 std::vector<std::string> lines_about(const PolicyPlan& plan) {
   std::vector<std::string> lines;
+  lines.reserve(plan.differences.size() + plan.effects.size());
   for (const PolicyDifference& difference : plan.differences) lines.push_back(line_about(difference));
   const std::string* role = nullptr;
   for (const Effect& effect : plan.effects) {

@@ -33,6 +33,7 @@ AdminSession::AdminSession(const Database& database) {
 std::vector<Row> AdminSession::rows(std::string_view purpose, const std::string& sql,
                                     const std::vector<std::string>& parameters) {
   std::vector<const char*> values;
+  values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
   const int count = static_cast<int>(values.size());
   const std::unique_ptr<PGresult, decltype(&PQclear)> result(

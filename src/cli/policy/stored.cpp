@@ -28,7 +28,8 @@ constexpr const char* stored_roles_sql = R"(
         SELECT r.oid, r.rolname AS name, quote_ident(r.rolname) AS quoted, r.rolsuper AS is_superuser,
                l.label IS NOT NULL AS is_guarded, p.policy, p.problem,
                ARRAY(SELECT DISTINCT datname FROM used
-                     WHERE datname <> current_database() AND pg_has_role(r.oid, refobjid, 'USAGE') ORDER BY 1) AS others,
+                     WHERE datname <> current_database() AND pg_has_role(r.oid, refobjid, 'USAGE')
+                     ORDER BY 1) AS others,
                has_database_privilege(r.oid, current_database(), 'CONNECT')
                    OR (current_database(), r.oid) IN (TABLE used)
                    OR EXISTS (SELECT FROM pg_auth_members WHERE roleid = r.oid) AS gets_in
