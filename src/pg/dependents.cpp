@@ -36,7 +36,7 @@ Dependents dependents_of(Oid catalog, Oid object) {
                {{Anum_pg_depend_refclassid, F_OIDEQ, catalog}, {Anum_pg_depend_refobjid, F_OIDEQ, object}},
                [&](const CatalogRow& row) {
                  const auto* form = row.form<Form_pg_depend>();
-                 if (form->deptype != DEPENDENCY_NORMAL) return;
+                 if (form->deptype != DEPENDENCY_NORMAL && catalog != ProcedureRelationId) return;
                  if (form->classid == RewriteRelationId && !seen.emplace(form->classid, form->objid).second) return;
                  if (form->classid == ProcedureRelationId) return dependents.functions.push_back(form->objid);
                  // Before 16 a view's rule also reads the view itself.
