@@ -21,7 +21,6 @@ extern "C" {
 namespace copilot_guard::limits {
 namespace {
 
-using rules::QueryKind;
 using rules::Rule;
 using rules::Violation;
 
