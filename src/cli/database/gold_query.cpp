@@ -17,6 +17,7 @@ constexpr std::size_t usual_tie_length = 100;
 
 std::vector<std::string> identity_of(const Table& table, std::size_t row) {
   std::vector<std::string> identity;
+  identity.reserve(table.columns.size());
   for (const Column& column : table.columns) {
     identity.push_back(decode(table.rows[row][identity.size()], column.type).identity);
   }
@@ -28,7 +29,8 @@ std::vector<std::size_t> number_ties(const Table& upwards, const Table& downward
   std::vector<std::size_t> tie_of_row;
   std::map<std::vector<std::string>, int> surplus;
   const auto count = [&](const std::vector<std::string>& row, int step) {
-    if ((surplus[row] += step) == 0) surplus.erase(row);
+    surplus[row] += step;
+    if (surplus[row] == 0) surplus.erase(row);
   };
   for (std::size_t row = 0, tie = 0; row < std::min(upwards.rows.size(), downwards.rows.size()); ++row) {
     tie_of_row.push_back(tie);

@@ -48,7 +48,7 @@ Cell Drawer::linked(FieldId id, const Row& row) {
       partners.push_back(dice_.pick(drawn_[other]));
     }
   }
-  const Cell value = partners.empty() ? Cell() : dice_.pick(partners);
+  Cell value = partners.empty() ? Cell() : dice_.pick(partners);
   if (!value || link->distances.empty() || dice_.chance(40)) return value;
   return shifted(*value, dice_.pick(link->distances), dice_.chance(50) ? 1 : -1);
 }

@@ -1,5 +1,8 @@
 #include "cli/vary/trial.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "cli/vary/dice.hpp"
 
 namespace copilot_guard::cli::vary {
