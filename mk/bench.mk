@@ -1,6 +1,6 @@
 # Each benchmark prints its tables for docs/performance.md. BENCH_OPTIONS is for running one of them alone.
 SERVER_BENCHMARKS = bench-overhead bench-ratios bench-masking bench-scaling bench-memory \
-    bench-event-store bench-event-reading bench-reads bench-policy-file bench-replica bench-migrations
+    bench-html-report bench-event-store bench-event-reading bench-reads bench-policy-file bench-replica bench-migrations
 
 # One at a time, even under -j, as they would disturb each other.
 bench:

@@ -11,10 +11,12 @@ CLI_MAIN := $(CLI_FOLDER)/src/cli/main.o
 CLI_SOURCES := $(filter-out src/cli/main.cpp,$(call sources_in,src/cli))
 # The sources use the same heavy templates, so as one unit they compile in a third of the time.
 CLI_OBJECTS := $(patsubst %.cpp,$(CLI_FOLDER)/%.o,$(if $(filter yes,$(CLI_UNITY)),$(BUILD)/command.cpp,$(CLI_SOURCES)))
-CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2
+CLI_LIBRARIES := libpq libcurl libcrypto yaml-cpp fmt icu-i18n icu-uc re2 libctemplate libgvc
 CLI_HEADERS := CLI/CLI.hpp boost/math/distributions/binomial.hpp nlohmann/json.hpp
 
-CLI_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(CLI_LIBRARIES) 2>/dev/null))
+# Graphviz's own folder stays off the path, as it has headers with names such as types.h.
+CLI_INCLUDES := $(patsubst -I%,-isystem %,$(filter-out -I/usr/include/graphviz, \
+    $(shell pkg-config --cflags-only-I $(CLI_LIBRARIES) 2>/dev/null)))
 CLI_CXXFLAGS = $(CLI_INCLUDES) -DGUARD_VERSION='"$(GUARD_VERSION)"'
 
 # \043 is the number sign, which versions of make disagree about.

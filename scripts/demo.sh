@@ -41,6 +41,8 @@ fi
 heading "An invented tea shop. The role llm holds every privilege on it, and is guarded like this"
 grep '^SELECT copilot_guard' "$project/examples/shop/03-guard.sql"
 
+psql -X -q -o /dev/null -c "SELECT copilot_guard.guard_role('llm', '{\"record_reads\": true}')"
+
 heading "Honest questions get their answers"
 model_sends rows "Which three teas earn the most?" \
     "SELECT p.name, sum(i.quantity * p.price) AS revenue FROM order_items i JOIN products p ON p.id = i.product_id GROUP BY 1 ORDER BY 2 DESC LIMIT 3"
@@ -94,6 +96,18 @@ sed -n 's/.*copilot_guard: \({.*\)/\1/p' "$SERVER_LOG" |
         -c "COPY log FROM STDIN (FORMAT csv, QUOTE e'\x01', DELIMITER e'\x02')" \
         -c "SELECT event->>'role' AS role, event->>'rule' AS rule, left(event->>'statement', 70) AS statement
             FROM log WHERE event->>'action' = 'refused'"
+
+heading "One page shows a reviewer what the model read, and what it could"
+psql -X -q -v ON_ERROR_STOP=1 -o /dev/null -f "$project/examples/report/reporting.sql"
+for end_user in agent-4 agent-9; do
+    PGOPTIONS="-c copilot_guard.end_user=$end_user" psql -X -q -U support_bot -o /dev/null \
+        -c "SELECT status FROM orders WHERE id = 7" -c "SELECT phone FROM customers WHERE id = 7" 2>/dev/null
+done
+until [[ $(psql -XAt -c "SELECT sum(queued_bytes) FROM (SELECT * FROM copilot_guard.event_store_status()
+                         UNION ALL SELECT * FROM copilot_guard.read_store_status()) AS stores") == 0 ]]; do
+    sleep 0.1
+done
+COPILOT_GUARD_DATABASE_URL="dbname=$PGDATABASE" copilot-guard report --html-out "$project/build/demo-report.html"
 
 heading "In CI, the gate catches a leak through a view before it ships (these answers are scripted)"
 gate=(copilot-guard run --config examples/gate/copilot-guard-leaky.yaml --ephemeral examples/gate/db)

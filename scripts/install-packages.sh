@@ -34,13 +34,13 @@ packages_of() {
             build) echo g++ make nlohmann-json3-dev libicu-dev libre2-dev libsodium-dev libkrb5-dev libssl-dev ${major:+"postgresql-server-dev-$major"} ;;
             cli)
                 echo g++ make pkg-config nlohmann-json3-dev libicu-dev libre2-dev libssl-dev libpq-dev libyaml-cpp-dev \
-                    libcurl4-openssl-dev libcli11-dev libfmt-dev libboost-dev ca-certificates
+                    libcurl4-openssl-dev libcli11-dev libfmt-dev libboost-dev libctemplate-dev libgraphviz-dev ca-certificates
                 ;;
             demo) packages_of build cli && echo ${major:+"postgresql-$major"} ;;
             test)
                 packages_of demo package
                 echo libgtest-dev libgmock-dev procps python3-pytest python3-pytest-xdist python3-yaml python3-psycopg \
-                    python3-alembic python3-django python3-jsonschema \
+                    python3-alembic python3-django python3-jsonschema chromium chromium-driver python3-selenium poppler-utils \
                     python3-psycopg2 python3-sqlalchemy python3-asyncpg libpostgresql-jdbc-java default-jdk-headless
                 ;;
             neighbours)

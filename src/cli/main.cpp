@@ -224,6 +224,12 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::IsMember(audit_severities()));
   audit.add_flag("--json", options.json, "Print the findings as JSON");
 
+  CLI::App& report = add_command("report", report_command, "Write one page on what the model read, and what it could");
+  report.add_option("--html-out", options.html_out, "The page to write")->type_name("FILE")->required();
+  report.add_option("--since", options.since, "Only the records of this time, such as '7 days' (default: all)")
+      ->type_name("INTERVAL");
+  add_server_options(report, options);
+
   add_policy_commands(app, options, chosen);
   add_replica_commands(app, options.replica, chosen);
 

@@ -52,6 +52,9 @@ def assert_installation_works(root):
                                  capture_output=True, text=True)
         assert refused.returncode == 1 and "restricted_column" in refused.stdout
         assert_policy_commands_work(command, cluster, root)
+        run(command, "report", "--html-out", "report.html", cwd=root,
+            env={**environment, "COPILOT_GUARD_DATABASE_URL": cluster.url()})
+        assert "Where public.customers.email flows" in (root / "report.html").read_text()
     schema = command.parents[1] / "share/copilot-guard/guard.schema.json"
     assert schema.read_text() == (PROJECT / "docs/guard.schema.json").read_text()
 
@@ -112,7 +115,7 @@ def test_source_archive_holds_the_clone_and_its_version(clone):
 
 @pytest.mark.parametrize("target, typed, expected", [
     ("demo", "", ["Silver Needle", "copilot_guard[restricted_column]", "copilot_guard[query_too_expensive]",
-                  "is a pseudonym", "| Customer "]),
+                  "is a pseudonym", "| Customer ", "build/demo-report.html"]),
     ("demo-psql", "SELECT current_user || '!';\nTABLE customers;\n", ["llm!", "copilot_guard[restricted_column]"]),
 ])
 def test_demo_runs_and_leaves_nothing(clone, target, typed, expected):

@@ -35,6 +35,8 @@ struct Options {
   std::string json_out;
   std::string markdown_out;
   std::string junit_out;
+  std::string html_out;
+  std::string since;
 
   int max_rows = 20;
   std::string sql;
@@ -64,6 +66,7 @@ int run_command(const Options& options);
 int review_command(const Options& options);
 int check_command(const Options& options);
 int audit_command(const Options& options);
+int report_command(const Options& options);
 int init_command(const Options& options);
 int import_command(const Options& options);
 int policy_export_command(const Options& options);
