@@ -7,6 +7,7 @@
 #include "pg/result_rows.hpp"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/syscache.h"
@@ -56,7 +57,7 @@ std::optional<text::Suspicion> suspect_column(std::string_view table, std::strin
 
 COPILOT_GUARD_FUNCTION(copilot_guard_signs_in) {
   using namespace copilot_guard;
-  return UInt32GetDatum(text::signs_in(pg::to_utf8(pg::text_of(PG_GETARG_DATUM(0)))));
+  return UInt32GetDatum(copilot_guard::text::signs_in(pg::to_utf8(pg::text_of(PG_GETARG_DATUM(0)))));
 }
 
 COPILOT_GUARD_FUNCTION(copilot_guard_suspect_column) {

@@ -121,6 +121,7 @@ std::optional<Suspicion> suspect_sample(std::span<const Signs> sample) {
 Signs signs_in(std::string_view value) {
   static const std::vector<const RE2*> patterns = [] {
     std::vector<const RE2*> compiled;
+    compiled.reserve(value_shapes.size());
     for (const ValueShape& shape : value_shapes) compiled.push_back(&compile(shape.pattern));
     return compiled;
   }();

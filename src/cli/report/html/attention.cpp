@@ -42,7 +42,8 @@ std::string three_of(const std::vector<std::string>& names) {
 std::vector<std::string> objects_in(const Json& items) {
   std::vector<std::string> objects;
   for (const Json& item : items) {
-    if (objects.empty() || objects.back() != item["object"]) objects.push_back(text_member(item, "object"));
+    const std::string object = text_member(item, "object");
+    if (objects.empty() || objects.back() != object) objects.push_back(object);
   }
   return objects;
 }

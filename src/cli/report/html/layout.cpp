@@ -54,6 +54,7 @@ Drawing GraphLayout::arrange(std::vector<Box> boxes, const Arrows& arrows) {
   set_attribute(graph.get(), "nodesep", "0.14");
   set_attribute(graph.get(), "ranksep", "0.6");
   std::vector<Agnode_t*> nodes;
+  nodes.reserve(boxes.size());
   for (const Box& box : boxes) nodes.push_back(add_box(graph.get(), box));
   std::vector<Agedge_t*> edges;
   for (const auto& [from, to] : arrows) {
