@@ -4,26 +4,11 @@
 
 #include <utility>
 
+#include "cli/replica/renames.hpp"
 #include "cli/strings.hpp"
 
 namespace copilot_guard::cli::replica {
 namespace {
-
-// Renames each as soon as its new name is free. In a ring, one steps aside first.
-void rename_all(std::map<Place, Place> waiting, const std::function<void(const Place&, const Place&)>& rename) {
-  for (int aside = 0; !waiting.empty();) {
-    const auto free = std::ranges::find_if(waiting, [&](const auto& each) { return !waiting.contains(each.second); });
-    const auto [from, to] = *(free == waiting.end() ? waiting.begin() : free);
-    Place next = to;
-    if (free == waiting.end()) {
-      next = from;
-      (from.column.empty() ? next.relation : next.column) = fmt::format("copilot_guard_renamed_{}", ++aside);
-      waiting[next] = to;
-    }
-    waiting.erase(from);
-    rename(from, next);
-  }
-}
 
 class Preparation : Migration {
  public:
@@ -32,9 +17,9 @@ class Preparation : Migration {
   void run() {
     for (const std::string& statement : scope.missing_roles) target.run(statement);
     drop_obsolete();
-    move_tables_and_types();
+    move_tables_and_types(target, changes);
     look_again();
-    drop_and_rename_columns();
+    drop_and_rename_columns(target, changes, here_);
     look_again();
     empty_tables();
     restore_lacking();
@@ -78,49 +63,6 @@ class Preparation : Migration {
       target.run(fmt::format("ALTER TYPE {} RENAME TO {}", type->name, aside));
       last_drops_.push_back(fmt::format("DROP TYPE IF EXISTS {}.{} CASCADE", identifier(type->schema), aside));
     }
-  }
-
-  void move_tables_and_types() {
-    std::map<Place, Place> moves;
-    for (const auto& [old, now] : changes.moved)
-      moves[{old->schema, old->short_name, ""}] = {now->schema, now->short_name, ""};
-    rename_all(moves, [&](const Place& from, const Place& to) {
-      const bool is_table =
-          target.holds("SELECT relkind <> 'c' FROM pg_class WHERE oid = to_regclass($1)", {from.sql()});
-      const std::string alter = is_table ? "ALTER TABLE" : "ALTER TYPE";
-      if (from.schema != to.schema) {
-        target.run(fmt::format("CREATE SCHEMA IF NOT EXISTS {2}; {0} {1} SET SCHEMA {2}", alter, from.sql(),
-                               identifier(to.schema)));
-      }
-      if (from.relation == to.relation) return;
-      target.run(
-          fmt::format("{} {} RENAME TO {}", alter, Place{to.schema, from.relation, ""}.sql(), identifier(to.relation)));
-    });
-  }
-
-  // An inherited column follows its parent's.
-  void drop_and_rename_columns() {
-    const auto present = here_.by_place();
-    const auto own_column = [&](const Place& old) -> std::optional<Place> {
-      Place place = changes.follow(old.whole());
-      const Relation* table = look_up(present, place);
-      const Attribute* column = table == nullptr ? nullptr : table->column(old.column);
-      place.column = old.column;
-      return column == nullptr || column->inherited ? std::nullopt : std::optional(place);
-    };
-    for (const Place& old : changes.dropped) {
-      if (const auto place = own_column(old)) {
-        target.run(fmt::format("ALTER TABLE {} DROP COLUMN {} CASCADE", place->whole().sql(), identifier(old.column)));
-      }
-    }
-    std::map<Place, Place> renames;
-    for (const auto& [old, now] : changes.renamed) {
-      if (const auto place = own_column(old)) renames[*place] = now;
-    }
-    rename_all(renames, [&](const Place& from, const Place& to) {
-      target.run(fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {}", from.whole().sql(), identifier(from.column),
-                             identifier(to.column)));
-    });
   }
 
   // A foreign key forbids TRUNCATE. It comes back with the other constraints.

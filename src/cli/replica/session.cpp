@@ -21,12 +21,10 @@ constexpr const char* common_settings =
     "SET default_transaction_read_only = off; ";
 
 // The settings of a module that is not loaded are accepted too.
-constexpr const char* no_records =
-    "SET log_statement = none; SET log_min_error_statement = panic; SET log_min_duration_statement = -1; "
-    "SET log_min_duration_sample = -1; SET log_transaction_sample_rate = 0; SET log_parser_stats = off; "
-    "SET log_statement_stats = off; SET debug_print_parse = off; SET debug_print_rewritten = off; "
-    "SET debug_print_plan = off; SET log_min_messages = fatal; SET track_activities = off; "
-    "SET pg_stat_statements.track = none; SET pgaudit.log = none";
+const std::map<std::string, std::string> no_records = {
+    {"log_min_messages", "panic"},        {"log_min_error_statement", "panic"}, {"log_statement", "none"},
+    {"log_min_duration_statement", "-1"}, {"log_min_duration_sample", "-1"},    {"log_transaction_sample_rate", "0"},
+    {"track_activities", "off"},          {"pg_stat_statements.track", "none"}, {"pgaudit.log", "none"}};
 
 std::optional<std::string> failure_of(const PGresult* result, const PGconn* connection) {
   const ExecStatusType status = PQresultStatus(result);
@@ -110,9 +108,11 @@ void Session::restore_settings() {
   run(std::string(common_settings) + (side_ == Side::source ? "SET lock_timeout = '5s'" : "SET lock_timeout = 0"));
 }
 
-void Session::keep_secret(const std::string& secret) {
+void Session::keep_secret(const std::string& secret, const std::function<void()>& work) {
   secrets_.push_back(secret);
-  run(no_records);
+  for (const auto& [name, value] : no_records) run(fmt::format("SET {} = {}", name, value));
+  work();
+  for (const auto& [name, value] : no_records) run("RESET " + name);
 }
 
 int Session::major_version() const {

@@ -39,8 +39,8 @@ class Session {
 
   // Undoes what a script of pg_dump's has set.
   void restore_settings();
-  // Until the session ends, the server records none of its statements, and errors do not show this text.
-  void keep_secret(const std::string& secret);
+  // The server records none of the statements of `work`, and errors do not show this text.
+  void keep_secret(const std::string& secret, const std::function<void()>& work);
 
   int major_version() const;
   std::string backend_id() const;

@@ -23,12 +23,11 @@ void wait_for(const char* what, const std::function<bool()>& is_done) {
 }
 
 // The target's server logs in by itself, so it is given the password, wherever that came from.
-std::string connection_clause(Replica& replica) {
+void with_connection_clause(Replica& replica, const std::function<void(const std::string&)>& work) {
   Database address = replica.source.address();
   const std::string password = replica.source.password();
   if (!password.empty()) address.settings["password"] = password;
-  replica.target.keep_secret(password);
-  return "CONNECTION " + sql_literal(address.keywords());
+  replica.target.keep_secret(password, [&] { work("CONNECTION " + sql_literal(address.keywords())); });
 }
 
 std::string table_list(const Inventory& inventory, const Oids& tables) {
@@ -58,13 +57,14 @@ void refresh(Replica& replica) {
 }  // namespace
 
 std::optional<std::string> probe_connection(Replica& replica) {
-  const std::string clause = connection_clause(replica);
-  replica.target.run("BEGIN");
-  auto error =
-      replica.target.attempt(fmt::format("CREATE SUBSCRIPTION copilot_guard_probe {} PUBLICATION copilot_guard_probe "
-                                         "WITH (create_slot = false, enabled = false)",
-                                         clause));
-  replica.target.run("ROLLBACK");
+  std::optional<std::string> error;
+  with_connection_clause(replica, [&](const std::string& clause) {
+    replica.target.run("BEGIN");
+    error = replica.target.attempt(fmt::format(
+        "CREATE SUBSCRIPTION copilot_guard_probe {} PUBLICATION probe WITH (create_slot = false, enabled = false)",
+        clause));
+    replica.target.run("ROLLBACK");
+  });
   return error;
 }
 
@@ -120,9 +120,10 @@ void subscribe(Replica& replica) {
   // The server makes the slot and the subscription that reads it in one statement, which outlives this process.
   // Without streaming, changes are applied in the order of their LSNs, by which progress is judged. Without
   // run_as_owner, a table that forces row security on its owner would refuse them.
-  replica.target.run(fmt::format("CREATE SUBSCRIPTION {0} {1} PUBLICATION {0} WITH (streaming = off{2})", state.name,
-                                 connection_clause(replica),
-                                 replica.target.major_version() >= 16 ? ", run_as_owner = true" : ""));
+  with_connection_clause(replica, [&](const std::string& clause) {
+    replica.target.run(fmt::format("CREATE SUBSCRIPTION {0} {1} PUBLICATION {0} WITH (streaming = off{2})", state.name,
+                                   clause, replica.target.major_version() >= 16 ? ", run_as_owner = true" : ""));
+  });
   state.to_copy.clear();
   note_copy_slots(replica.target, state);
 }
@@ -134,8 +135,9 @@ void resume(Replica& replica) {
   Oids leaving = published_tables(replica);
   std::erase_if(leaving, [&](const Oid& oid) { return leaves.contains(oid) && !state.to_copy.contains(oid); });
   withdraw(replica, leaving);
-  replica.target.run(
-      fmt::format("ALTER SUBSCRIPTION {0} {1}; ALTER SUBSCRIPTION {0} ENABLE", state.name, connection_clause(replica)));
+  with_connection_clause(replica, [&](const std::string& clause) {
+    replica.target.run(fmt::format("ALTER SUBSCRIPTION {0} {1}; ALTER SUBSCRIPTION {0} ENABLE", state.name, clause));
+  });
   if (state.to_copy.empty()) return;
   refresh(replica);
   const std::string tables = table_list(state.inventory, state.to_copy);

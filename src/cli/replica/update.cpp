@@ -74,6 +74,7 @@ class Update {
   }
 
   Outcome attempt(bool starts_over) {
+    drop_sinks();
     survey_.emplace(replica_, skips());
     const Dump dump(check(), source_, survey_->scope);
     source_.run("COMMIT");
@@ -89,8 +90,13 @@ class Update {
     if (!backlog) to_copy = schema().leaves();
     announce();
     change_target(dump, backlog, !state_.was_complete && starts_over);
-    if (!backlog) clear_source(source_, state_);
-    backlog ? resume(replica_) : subscribe(replica_);
+    if (backlog) {
+      resume(replica_);
+    } else {
+      clear_source(source_, state_);
+      print_line("subscribing, which waits for the transactions that are under way on the source");
+      subscribe(replica_);
+    }
     return catch_up();
   }
 
@@ -167,7 +173,6 @@ class Update {
     // A new value cannot be used in the transaction that adds it.
     for (const std::string& statement : changes.enum_statements) target_.run(statement);
     target_.run("BEGIN");
-    drop_sinks();
     Protection protection(target_, *policy_, state_);
     prepare_schema(migration(), dump);
     std::set<Place> to_copy;
@@ -184,7 +189,9 @@ class Update {
   }
 
   void drop_sinks() {
+    if (state_.sinks.empty()) return;
     for (const std::string& statement : std::exchange(state_.sinks, {})) target_.run(statement);
+    save_state(target_, state_);
   }
 
   Outcome catch_up() {
