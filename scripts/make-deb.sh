@@ -50,6 +50,6 @@ touch "$stage/debian/control"  # dpkg-shlibdeps insists on it
 package "$extension" "usr/lib/postgresql/$major/lib/copilot_guard.so" \
     "confines the PostgreSQL role that runs model-written SQL" "postgresql-$major (>= $headers)"
 # libcurl only recommends the certificates, so an image would lack them, and no HTTPS provider would work in it.
+# The replica commands run pg_dump.
 package copilot-guard usr/bin/copilot-guard "CI gate for text-to-SQL, a client of the copilot_guard extension" \
-    postgresql-client \
-    ca-certificates
+    "ca-certificates, postgresql-client"

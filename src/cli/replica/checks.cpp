@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "cli/replica/subscription.hpp"
 #include "cli/strings.hpp"
 

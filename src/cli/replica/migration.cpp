@@ -18,9 +18,9 @@ class Preparation : Migration {
     for (const std::string& statement : scope.missing_roles) target.run(statement);
     drop_obsolete();
     move_tables_and_types(target, changes);
-    look_again();
+    if (!changes.obsolete.empty() || !changes.moved.empty()) look_again();
     drop_and_rename_columns(target, changes, here_);
-    look_again();
+    if (!changes.dropped.empty() || !changes.renamed.empty()) look_again();
     empty_tables();
     restore_lacking();
     for (const std::string& statement : last_drops_) target.run(statement);
@@ -249,7 +249,7 @@ class Preparation : Migration {
   const Dump& dump_;
   const Inventory& source_ = inventories.source;
   const Inventory& before_ = inventories.target;
-  Inventory here_;
+  Inventory here_ = before_;
   std::vector<std::string> last_drops_;
   bool has_restored_ = false;
 };
