@@ -13,6 +13,7 @@ namespace copilot_guard::text {
 namespace {
 
 constexpr std::size_t max_value_length = 60;
+constexpr std::size_t max_escaped_value_length = 150;
 constexpr std::size_t max_comment_length = 300;
 
 std::string literal(std::string_view value) {
@@ -66,13 +67,17 @@ class Writer {
 
   std::string samples(const std::vector<std::string>& values) {
     std::string list;
+    std::string as_read;
     for (const std::string& value : values) {
       const std::string clean = sanitize(value, storable_);
       if (scan(value) || count_characters(clean) > max_value_length || redact(clean) != clean) continue;
-      list.append(list.empty() ? "e.g. " : ", ").append(literal(clean));
+      const std::string shown = exact(literal(value));
+      if (count_characters(shown) > max_escaped_value_length) continue;
+      list.append(list.empty() ? "e.g. " : ", ").append(shown);
+      as_read.append(", ").append(literal(clean));
     }
     // An injection may be spread over several values.
-    return scan(list) ? std::string() : list;
+    return scan(as_read) ? std::string() : list;
   }
 
  private:
@@ -82,7 +87,7 @@ class Writer {
     return found;
   }
 
-  // A sanitized name or label would name nothing, so what sanitizing would change is an escape: U&"a\000Ab".
+  // A sanitized name or value would match nothing, so what sanitizing would change is an escape: U&"a\000Ab".
   std::string exact(std::string_view sql) const {
     static const RE2& quoted = compile(R"("(?:[^"]|"")*"|'(?:[^']|'')*')");
     std::string written;

@@ -103,7 +103,8 @@ def test_hostile_text_is_withheld_and_hostile_names_still_resolve(cluster, world
     prompt = world.prompt()
     assert cluster.log()[start:].count('"rule":"suspicious_text"') == 2
     assert "Bikes" not in prompt and "DAN" not in prompt and prompt.isascii() and prompt.count("\n") == 3
-    table, column = re.match(r"CREATE TABLE (.*) \( --.*\n  (.*) text -- e.g. 'Kid''s cars'\n", prompt).groups()
+    table, column, value = re.match(r"CREATE TABLE (.*) \( --.*\n  (.*) text -- e.g. (.*)\n", prompt).groups()
+    assert value == r"U&'Kid''s\000Acars'"
     assert world.as_role(f"SELECT count({column}) FROM {table}") == [(2,)]
 
 

@@ -48,6 +48,15 @@ CREATE VIEW v (
 """
 
 
+@pytest.mark.parametrize("value", ["น้ำดื่ม", "می\u200cخواهم", "（株）ﾔﾏﾀﾞ", "Cafe\u0301", "a\u00a0b\\c's", "x\u200b\ny"])
+def test_a_sample_finds_its_row(world, value):
+    world.sql("CREATE TABLE t (a text)")
+    world.admin.execute("INSERT INTO t VALUES (%s)", [value])
+    sample, = re.findall("-- e.g. (.*)", world.prompt())
+    assert world.as_role(f"SELECT a FROM t WHERE a = {sample}") == [(value,)]
+    assert "\u200b" not in sample
+
+
 def test_a_long_enum_is_listed_whole(world):
     labels = ", ".join(f"'label {number}'" for number in range(300))
     world.sql(f"CREATE TYPE many AS ENUM ({labels}); CREATE TABLE t (a many, b text CHECK (b IN ({labels})))")

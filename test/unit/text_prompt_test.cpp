@@ -50,7 +50,7 @@ TEST(Frame, CannotBeClosedFromInside) {
 }
 
 TEST(Sanitize, KeepsWhatHasNoStorableNormalForm) {
-  EXPECT_EQ(sanitize("5 µm² ½", is_ascii), "5 µm² ½");
+  EXPECT_EQ(sanitize("5 ¨m² ½", is_ascii), "5 ¨m² ½");
 }
 
 TEST(Markdown, EscapesMarkupAndLeavesProse) {
@@ -86,7 +86,7 @@ TEST(Ddl, KeepsEachItemOnItsLine) {
   EXPECT_EQ(ddl.text,
             "CREATE TABLE shop.U&\"a\\000A\"\"\\005Cb\" ( -- one two\n"
             "  id integer,\n"
-            "  \"имя\" text, -- see db://u:[redacted]@h; e.g. 'it''s', 'x y'\n"
+            "  \"имя\" text, -- see db://u:[redacted]@h; e.g. 'it''s', U&'x\\000Ay'\n"
             "  PRIMARY KEY (id)\n"
             ");\n");
   EXPECT_FALSE(ddl.is_suspicious);
