@@ -12,9 +12,10 @@ namespace {
 // How the name of a secret ends. A bare "key" is as often a primary key, and "pass" the end of "bypass".
 const std::string& secret_name() {
   static const std::string& name = *new std::string(
-      R"((?:(?:password|passwd|passphrase|passcode|pwd|secret|token|credentials?|(?:\b|_)pass|)"
+      R"((?:(?:passwords?|passwd|passphrase|passcode|pwd|secrets?|token|credentials?|(?:\b|_)(?:pass|pw)|)"
       R"((?:api|access|account|secret|private|signing|encryption|master|licen[cs]e|subscription|auth|app|client|)"
-      R"(service|session|functions)[_ .-]?key)(?:[_-]?(?:hash|base|data|value))?))");
+      R"(service|session|functions)[_ .-]?keys?)(?:[_-]?(?:hash|base|data|value))?)"
+      R"((?:[_-]?(?:\d\d?|prod|production|live|staging|dev|test|old|new|primary|secondary))?))");
   return name;
 }
 
@@ -67,14 +68,15 @@ class Redaction {
 
   // "name: value", as in headers and YAML. A name that starts its line owns the rest of it, and in prose one word.
   void hide_fields() {
-    static const std::string start = R"((?ims)^[ \t<>*#-]*[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*)";
+    // The tildes are a byte order mark.
+    static const std::string start = R"((?ims)^(?:~~~)?[ \t<>*#-]*[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*)";
     static const RE2& whole_line = compile(start + R"(([^\s:'"|>](?:[ \t]*[^\s#]|#)*))");
     // The slash spares the host of https://token:x@host, and the second colon a cast.
     static const RE2& in_prose =
-        compile(R"((?is)(?:^|[^\w/.-])[\w.-]*)" + secret_name() + R"(\**[ \t]*:(?:\*\*)?[ \t]*(?:)" + quoted +
+        compile(R"((?is)(?:^|[^\w/.-])[\w.-]*)" + secret_name() + R"([*`]*[ \t]*:(?:\*\*)?[ \t]*(?:)" + quoted +
                 R"(|([^\s:|>](?:[,;}'"]*[^\s,;}'"])*)))");
-    static const RE2& opens_block =
-        compile(R"((?im)^([ \t-]*)[\w.-]*)" + secret_name() + R"([ \t]*:[ \t]*(?:[|>][\d+-]*)?[ \t\r]*$)");
+    static const RE2& opens_block = compile(R"((?im)^([ \t-]*)[\w.-]*)" + secret_name() +
+                                            R"([ \t]*:[ \t]*(?:[!&]\S+[ \t]*)?(?:[|>][\d+-]*)?[ \t\r]*$)");
     static const RE2& cookies = compile(R"((?i)\bcookie["']?:[ \t]*["']?([\w.-]+=[^\r\n']*))");
     hide_groups<1>(whole_line);
     hide_groups<3>(in_prose);
@@ -83,6 +85,19 @@ class Redaction {
     for (std::size_t at = 0; find<1>(opens_block, searched_, at, match);) {
       at = hide_indented_lines(end_of(match[0], searched_), match[1].size());
     }
+  }
+
+  // Where the name and the value are not side by side, or the value is several.
+  void hide_structures() {
+    static const RE2& in_brackets = compile("(?i)" + secret_name() + R"(["']\s*:\s*(\[[^\]]*\]?|\{[^}]*\}?))");
+    static const RE2& name_and_value =
+        compile(R"((?is)\b(?:name|key)["']?\s*[:=]\s*["']?[\w.-]*)" + secret_name() +
+                R"(["']?[\s,]+["']?value["']?[ \t]*[:=][ \t]*(?:)" + quoted + R"(|([^\r\n]+)))");
+    // The length tells STRIPE_KEY from SORT_KEY.
+    static const RE2& variable = compile(R"([A-Z\d]_KEY[ \t]*[:=][ \t]*["']?([\w+/=.-]{16,}))");
+    hide_groups<1>(in_brackets);
+    hide_groups<3>(name_and_value);
+    hide_groups<1>(variable);
   }
 
   // What providers issue with a fixed prefix, wherever it stands.
@@ -141,13 +156,16 @@ class Redaction {
     if (!part.empty()) std::fill_n(hidden_.begin() + start_of(part, searched_), part.size(), true);
   }
 
-  // Hides the lines after `line_end` that are indented by more than `depth`, and returns where they end.
+  // Hides the lines after `line_end` that are indented by more than `depth`, and returns where they end. A list's
+  // items may stand at their name's own depth, and count as indented past the dash.
   std::size_t hide_indented_lines(std::size_t line_end, std::size_t depth) {
     const std::string_view text = searched_;
     std::size_t first = std::string_view::npos;
     while (line_end < text.size()) {
       const std::size_t content = text.find_first_not_of(" \t\r\n", line_end);
-      if (content == std::string_view::npos || content - text.rfind('\n', content) - 1 <= depth) break;
+      if (content == std::string_view::npos) break;
+      const std::size_t dash = text.substr(content).starts_with("- ") ? 1 : 0;
+      if (content + dash - text.rfind('\n', content) - 1 <= depth) break;
       first = std::min(first, content);
       line_end = std::min(text.find('\n', content), text.size());
     }
@@ -174,6 +192,7 @@ std::string redact(std::string_view utf8, const std::vector<std::string>& secret
   redaction.hide_url_passwords();
   redaction.hide_assignments();
   redaction.hide_fields();
+  redaction.hide_structures();
   redaction.hide_known_shapes();
   redaction.hide_tokens();
   for (const std::string& secret : secrets) redaction.hide_value(secret);

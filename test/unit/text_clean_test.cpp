@@ -46,6 +46,20 @@ TEST(Sanitize, KeepsOtherScriptsReadable) {
   }
 }
 
+TEST(Sanitize, KeepsTheSpellingOfWords) {
+  for (const char* text : {"น้ำดื่ม", "ນ້ຳ ໜ", "և", "ㅋㅋ", "5 µg", "№ 5", "O´Brien", "می\u200cخواهم", "کاربر\u200cها",
+                           "ශ්\u200dරී", "र्\u200dया", "র\u200d্যা", "അവന്\u200d"}) {
+    EXPECT_EQ(sanitize(text), text);
+  }
+}
+
+TEST(Sanitize, DropsJoinersThatSpellNothing) {
+  EXPECT_EQ(sanitize("\u200ca\u200cb\u200dc\u200d"), "abc");
+  EXPECT_EQ(sanitize("ی\u200c ی\u200dخ क\u200cक"), "ی یخ कक");
+  EXPECT_EQ(sanitize("ی\u200c\u200d\u200b\u200cخ"), "ی\u200cخ");
+  EXPECT_EQ(sanitize("न्\u200d\u093c"), sanitize("न्\u093c"));
+}
+
 TEST(Sanitize, BoundsRunsOfCombiningMarks) {
   std::string text = "x";
   for (int count = 0; count < 100'000; ++count) text += "\u0301\u200b\u0316";
@@ -97,6 +111,24 @@ TEST(Redact, HidesFieldsOfHeadersYamlAndTheLike) {
       {"https://a.b/c?key=abc&sig=def&n=1", "https://a.b/c?key=[redacted]&sig=[redacted]&n=1"},
       {"https://x-access-token:abc@a.b/c", "https://x-access-token:[redacted]@a.b/c"},
       {"Authorization: Token abc\nCookie: a=b; c=d", "Authorization: Token [redacted]\nCookie: [redacted]"}};
+  for (const auto& [text, expected] : cases) EXPECT_EQ(redact(text), expected);
+}
+
+TEST(Redact, HidesListsPairsAndNamesWithMoreToThem) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"set `api_key`: abc now", "set `api_key`: [redacted] now"},
+      {"API_KEY_PROD=abc DB_PW=d password2=e", "API_KEY_PROD=[redacted] DB_PW=[redacted] password2=[redacted]"},
+      {"ACME_KEY=A1b2C3d4E5f6G7h8 SORT_KEY=id", "ACME_KEY=[redacted] SORT_KEY=id"},
+      {"api_keys:\n  - abc\n  - def\nid: 1", "api_keys:\n  [redacted]\nid: 1"},
+      {"api_keys:\n- abc\n- def\nid: 1", "api_keys:\n[redacted]\nid: 1"},
+      {"- password:\n- id: 1", "- password:\n- id: 1"},
+      {"password: !vault |\n  abc\nid: 1", "password: [redacted]\n  [redacted]\nid: 1"},
+      {"\ufeffpassword: two words", "\ufeffpassword: [redacted]"},
+      {R"({"api_keys": ["a", "b"], "secret": {"v": "c"}})", R"({"api_keys": [redacted], "secret": [redacted]})"},
+      {"- name: DB_PASSWORD\n  value: a b\n- name: PORT\n  value: 1",
+       "- name: DB_PASSWORD\n  value: [redacted]\n- name: PORT\n  value: 1"},
+      {R"({"name": "X-Api-Key", "value": "abc"})", R"({"name": "X-Api-Key", "value": "[redacted]"})"},
+      {R"(<add key="ApiKey" value="abc"/>)", R"(<add key="ApiKey" value="[redacted]"/>)"}};
   for (const auto& [text, expected] : cases) EXPECT_EQ(redact(text), expected);
 }
 
