@@ -153,10 +153,11 @@ void Numbers::add(Number number) {
   if (!std::isfinite(number)) return;
   magnitudes_.push_back(std::fabs(number));
   if (number <= 0) negatives_.push_back(-number);
+  if (number >= 0) positives_.push_back(number);
 }
 
 void Numbers::sort() {
-  for (std::vector<Number>* numbers : {&magnitudes_, &negatives_}) {
+  for (std::vector<Number>* numbers : {&magnitudes_, &negatives_, &positives_}) {
     std::sort(numbers->begin(), numbers->end());
     numbers->erase(std::unique(numbers->begin(), numbers->end()), numbers->end());
   }
@@ -164,7 +165,7 @@ void Numbers::sort() {
 
 bool Numbers::cover(const Quantity& quantity) const {
   if (!std::isfinite(quantity.high)) return false;
-  const std::vector<Number>& numbers = quantity.value < 0 ? negatives_ : magnitudes_;
+  const std::vector<Number>& numbers = quantity.value < 0 ? negatives_ : quantity.has_plus ? positives_ : magnitudes_;
   const auto first = std::ranges::lower_bound(numbers, quantity.low - noise_at(quantity.high));
   return first != numbers.end() && *first <= quantity.high + noise_at(quantity.high);
 }

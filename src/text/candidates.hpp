@@ -24,6 +24,7 @@ class Numbers {
  private:
   std::vector<Number> magnitudes_;
   std::vector<Number> negatives_;  // also as magnitudes
+  std::vector<Number> positives_;
 };
 
 // Each kind of number comes before those that a summary is less likely to mean. Percentages are in points.

@@ -113,7 +113,7 @@ class ClaimReader {
 
   void read(const std::vector<Subject>& asked_about, const std::function<void(const Claim&)>& visit) const {
     static const RE2& totals = compile(
-        R"((?i)\b(?:totals?|sum|average|mean|overall|combined|altogether|in all|count|number of|there (?:are|were))\b)");
+        R"((?i)\b(?:totals?|sum|average|mean|overall|combined|(?:al)?together|in all|count|number of|there (?:are|were))\b)");
     std::size_t start = 0;
     auto word = words_.begin();
     auto figure = figures_.begin();
@@ -128,6 +128,7 @@ class ClaimReader {
         Claim claim = claim_of(sentence, index);
         claim.hinted.insert(claim.hinted.end(), asked_about.begin(), asked_about.end());
         claim.is_total = is_total;
+        claim.is_of_all = stems.contains("all") || stems.contains("total");
         claim.stems = &stems;
         // In "shop 8", the 8 is more likely a shop than a price.
         std::ranges::stable_partition(claim.hinted, [&](const Subject& subject) {

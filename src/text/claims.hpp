@@ -29,6 +29,7 @@ struct Claim {
   bool is_about_named = false;       // it is the first figure after a name, or its sentence has no other
   bool is_count = false;             // as in "412 orders"
   bool is_total = false;             // its sentence speaks of a sum, a mean or a count
+  bool is_of_all = false;            // or of all the rows
   const std::set<std::string_view>* stems = nullptr;  // of its sentence
 
   bool names(const ResultColumn* column) const;

@@ -1,9 +1,6 @@
 #include "text/figures.hpp"
 
-#include <unicode/uchar.h>
-
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -11,8 +8,8 @@
 #include <utility>
 
 #include "text/dates.hpp"
+#include "text/english.hpp"
 #include "text/pattern.hpp"
-#include "text/sanitize.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::text {
@@ -20,23 +17,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array small_numbers{"zero"sv,    "one"sv,     "two"sv,       "three"sv,    "four"sv,
-                                   "five"sv,    "six"sv,     "seven"sv,     "eight"sv,    "nine"sv,
-                                   "ten"sv,     "eleven"sv,  "twelve"sv,    "thirteen"sv, "fourteen"sv,
-                                   "fifteen"sv, "sixteen"sv, "seventeen"sv, "eighteen"sv, "nineteen"sv};
-constexpr std::array tens{"twenty"sv, "thirty"sv, "forty"sv, "fifty"sv, "sixty"sv, "seventy"sv, "eighty"sv, "ninety"sv};
-
 bool is_digit(char byte) {
   return byte >= '0' && byte <= '9';
 }
 bool is_letter(char byte) {
   return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
-std::string lower(std::string_view word) {
-  std::string lowered(word);
-  for (char& byte : lowered) byte = is_letter(byte) ? static_cast<char>(byte | 0x20) : byte;
-  return lowered;
 }
 
 // Too many digits give infinity, which nothing traces to.
@@ -48,34 +33,6 @@ Number to_number(std::string_view digits) {
 
 Quantity exactly(Number value) {
   return {value, value, value};
-}
-
-Number scale_named(std::string_view word) {
-  const std::string name = lower(word);
-  if (name == "hundred") return 1e2;
-  if (name == "k" || name == "thousand") return 1e3;
-  if (name == "m" || name == "mm" || name == "mn" || name == "million") return 1e6;
-  if (name == "b" || name == "bn" || name == "billion") return 1e9;
-  return name == "t" || name == "tn" || name == "trillion" ? 1e12 : 1;
-}
-
-std::optional<int> number_named(std::string_view word) {
-  const std::string name = lower(word);
-  if (const auto* found = std::find(tens.begin(), tens.end(), name); found != tens.end()) {
-    return 20 + 10 * (found - tens.begin());
-  }
-  const auto* found = std::find(small_numbers.begin(), small_numbers.end(), name);
-  return found != small_numbers.end() ? std::optional<int>(found - small_numbers.begin()) : std::nullopt;
-}
-
-std::string with_plain_digits(std::string_view utf8) {
-  if (is_ascii(utf8)) return sanitize(utf8);
-  std::string plain;
-  for_each_character(utf8, [&](UChar32 character) {
-    if (u_isdigit(character)) character = '0' + u_charDigitValue(character);
-    append(plain, character == U'−' ? '-' : character);
-  });
-  return sanitize(plain);
 }
 
 // Reads one line from left to right. Each read_* either takes a figure at the cursor or leaves the cursor alone.
@@ -200,6 +157,7 @@ class Reader {
     if (end == start) return false;
     read_percent_sign();
     // "One" alone is mostly a pronoun.
+    figure_.is_ordinal = ends_with_word_of_rank(behind(start));
     if (total + group != 1 || figure_.is_percentage) figure_.quantities.push_back(rounded(total + group, step, start));
     return true;
   }
@@ -212,23 +170,8 @@ class Reader {
     if (!figure_.is_percentage) figure_.is_percentage = read_word(locale_.percent).has_value();
   }
 
-  // `step` is the worth of the last digit shown. Zeros before it are rounding too if the words before say so, or if
-  // three digits are left in a grouped number.
   Quantity rounded(Number value, Number step, std::size_t start, bool is_grouped = false) const {
-    static const RE2& hedge =
-        compile(R"((?i)(?:\b(?:(over|above|more than|at least)|(nearly|almost|under|below|less than|fewer than)|)"
-                R"(about|around|roughly|approximately|approx\.|close to|some) |[~≈] ?)(?:\p{Sc}|-)*$)");
-    Match<2> match;
-    const bool is_year = !is_grouped && step == 1 && value >= 1900 && value <= 2100;
-    const bool hedged = !is_year && find<2>(hedge, behind(start), 0, match);
-    Number coarse = step;
-    while ((hedged || is_grouped) && step >= 1 && coarse < 1e18 && value >= coarse * (hedged ? 10 : 1000) &&
-           std::fmod(value, coarse * 10) == 0) {
-      coarse *= 10;
-    }
-    // Without the tenth, "about 100" would cover 50 to 150.
-    const Number slack = std::max(step / 2, std::min(coarse / 2, value / 10));
-    return {value, value - slack * (match[2].empty() ? 1 : 2), value + slack * (match[1].empty() ? 1 : 2), step};
+    return rounded_between(behind(start), line_.substr(at_), value, step, is_grouped);
   }
 
   // 10⁶, 1.2 × 10⁶ and 2½. Any other superscript is a unit or a footnote.
@@ -252,9 +195,9 @@ class Reader {
     static const RE2& numeral =
         compile(R"((\d{1,3}(?:[ '’٬]\d{3}\b){1,5}(?:[.,٫]\d+)?|\d*(?:[.,٫]\d+)*)([eE][+-]?\d\d?\b)?)");
     static const RE2& suffix =
-        compile(R"((?i)(?:(st|nd|rd|th)|(k|mm?|b|t)| ?([mbt]n|hundred|thousand|(?:m|b|tr)illion)|)"
-                R"((?-i: ([KMB])))\b)");
-    static const RE2& sign = compile(R"((?:^|[ (\[=:*])(-\p{Sc}?|\p{Sc}-)$|(\p{Sc})$|(?:^| )(%)$)");
+        compile(R"((?i)(?:(st|nd|rd|th)|(k|mm?|b|t)| ?([mbt]n|hundred|thousand|lakh|crore|(?:m|b|tr)illion)s?|)"
+                R"((?-i: ([kKMB])))\b)");
+    static const RE2& sign = compile(R"((?:^|[ (\[=:*|])([-–+]\p{Sc}?|\p{Sc}-)$|(\p{Sc})$|(?:^| )(%)$)");
     const std::size_t start = at_;
     Match<2> digits;
     find<2>(numeral, line_.substr(at_), 0, digits, RE2::ANCHOR_START);
@@ -263,25 +206,56 @@ class Reader {
     Number scale = digits[2].empty() ? 1 : to_number("1" + std::string(digits[2]));
     if (!is_ascii(line_.substr(at_, 8))) read_power_or_fraction(written, scale);
     Match<4> unit;
-    if (const std::optional<Number> named = read_word(locale_.scales)) {
+    bool is_myriad = false;
+    if (const std::size_t word = at_; const std::optional<Number> named = read_word(locale_.scales)) {
       scale *= *named;
+      is_myriad = is_written_without_spaces(to_icu(line_.substr(word, at_ - word)).char32At(0));
     } else if (ahead<4>(suffix, unit)) {
       scale *= scale_named(unit[2]) * scale_named(unit[3]) * scale_named(unit[4]);
       at_ += unit[0].size();
     }
-    figure_.is_ordinal = !unit[1].empty();
+    figure_.is_ordinal = !unit[1].empty() || ends_with_word_of_rank(behind(start));
     read_percent_sign();
     Match<3> lead;
     find<3>(sign, behind(start), 0, lead);
     figure_.is_percentage |= !lead[3].empty();
     shown_from_ = start - lead[1].size() - lead[2].size() - lead[3].size();
     add_readings(written, scale, start);
+    if (is_myriad) add_smaller_myriads(scale);
     // 5m may be metres, and 12B a seat.
     if (!unit[2].empty() && lead[2].empty()) {
       figure_.label = lower(line_.substr(start, at_ - start));
       if (unit[2] == "m" || unit[2] == "mm" || unit[2] == "t") add_readings(written, 1, start);
     }
-    for (Quantity& quantity : figure_.quantities) quantity.value *= lead[1].empty() ? 1 : -1;
+    for (Quantity& quantity : figure_.quantities) {
+      quantity.has_plus = lead[1].starts_with('+');
+      if (!lead[1].empty() && !quantity.has_plus) quantity.value = -quantity.value;
+    }
+    if (written.find_first_of(".,") != std::string::npos) skip_scale_of_rating();
+  }
+
+  // The 5 of "4.3 out of 5" is in no result. That of "3 out of 5" may be a count.
+  void skip_scale_of_rating() {
+    static const RE2& scale = compile(R"(((?: ?/ ?| out of )(?:5|10|100)(?:\.0)?)(?:$|[^\w.,%]|[.,](?:$|\D)))");
+    const bool has_decimals = !figure_.quantities.empty() && figure_.quantities[0].step < 1;
+    if (Match<1> match; has_decimals && ahead<1>(scale, match)) at_ += match[1].size();
+  }
+
+  // Japanese, Chinese and Korean write 123万4568 and 1億2000万.
+  void add_smaller_myriads(Number scale) {
+    static const RE2& part = compile(R"( ?(\d,\d{3}|\d{1,4}))");
+    for (Match<1> match; figure_.quantities.size() == 1 && scale >= 1e4 && ahead<1>(part, match);) {
+      const std::size_t start = std::exchange(at_, at_ + match[0].size());
+      const Number step = read_word(locale_.scales).value_or(1);
+      const std::optional<Numeral> numeral = Locale::unknown().read(match[1]);
+      if (!numeral || numeral->digits * step >= scale) {
+        at_ = start;
+        return;
+      }
+      const Number value = figure_.quantities[0].value + numeral->digits * step;
+      figure_.quantities[0] = {value, value - step / 2, value + step / 2, step};
+      scale = step;
+    }
   }
 
   void add_readings(std::string_view written, Number scale, std::size_t start) {
@@ -305,25 +279,6 @@ class Reader {
 };
 
 }  // namespace
-
-std::string plain_text(std::string_view utf8) {
-  std::string plain;
-  int list_item = 1;
-  for (std::size_t start = 0; start < utf8.size();) {
-    const std::size_t end = std::min(utf8.find('\n', start), utf8.size());
-    const std::string whole_line = with_plain_digits(utf8.substr(start, end - start));
-    std::string_view line = trim(whole_line);
-    // The numbering of a list claims nothing.
-    if (const std::string marker = std::to_string(list_item);
-        line.starts_with(marker + ". ") || line.starts_with(marker + ") ")) {
-      line.remove_prefix(marker.size() + 2);
-      ++list_item;
-    }
-    plain.append(start == 0 ? "" : "\n").append(line);
-    start = end + 1;
-  }
-  return plain;
-}
 
 void read_figures(std::string_view plain, const Locale& locale, const std::function<void(const Figure&)>& visit) {
   for (std::size_t start = 0; start < plain.size();) {

@@ -16,6 +16,7 @@ struct Quantity {
   Number low = 0;
   Number high = 0;
   Number step = 1;  // the worth of the last digit shown
+  bool has_plus = false;
 };
 
 // A part that was not given is 0.
@@ -34,10 +35,10 @@ struct Figure {
   std::vector<Date> dates;           // 03/04/2024 is two
   std::string label;                 // a time as "14:30", or a name with digits as "q3"
   bool is_percentage = false;
-  bool is_ordinal = false;
+  bool is_ordinal = false;  // 2nd, or the 3 of "top 3"
 };
 
-// Sanitized line by line, with ASCII digits and without the numbering of lists.
+// Sanitized line by line, with ASCII digits and without Markdown's bold, code marks and numbering.
 std::string plain_text(std::string_view utf8);
 
 // Takes a plain text.

@@ -101,25 +101,33 @@ class Evidence {
     const bool is_percentage = claim.figure.is_percentage;
     if (!std::isfinite(quantity.high) || !(quantity.step > 0)) return stated_.numbers.hold(quantity.value);
     if ((is_percentage ? stated_.percentages : stated_.numbers).cover(quantity)) return true;
-    if (claim.figure.is_ordinal && quantity.value >= 1 && quantity.value <= result_.longest_list) return true;
+    const bool is_place = claim.figure.is_ordinal && !is_percentage && quantity.step == 1;
+    if (is_place && quantity.value >= 1 && quantity.value <= result_.longest_list) return true;
+    // The last line of a table of shares.
+    if (is_percentage && quantity.value == 100 && claim.is_of_all && claim.named.empty() && result_.longest_list > 1)
+      return true;
     // "About 400" is first taken at its word, which fewer numbers match by chance.
     const Number magnitude = std::fabs(quantity.value);
-    const Quantity strict{quantity.value, magnitude - quantity.step / 2, magnitude + quantity.step / 2, quantity.step};
+    Quantity strict = quantity;
+    strict.low = magnitude - quantity.step / 2;
+    strict.high = magnitude + quantity.step / 2;
     const bool is_hedged = quantity.high - quantity.low > 1.5 * quantity.step;
     if (is_hedged && traces(strict, is_percentage, claim)) return true;
     if (traces(quantity, is_percentage, claim)) return true;
-    const Quantity in_points{100 * quantity.value, 100 * quantity.low, 100 * quantity.high, 100 * quantity.step};
+    const Quantity in_points{100 * quantity.value, 100 * quantity.low, 100 * quantity.high, 100 * quantity.step,
+                             quantity.has_plus};
     return !is_percentage && quantity.value > 0 && quantity.value < 1 && traces(in_points, true, claim);
   }
 
   // Tries the rows that are named, then those hinted at, then all. What chance allows is spent in that order.
   bool traces(const Quantity& quantity, bool is_percentage, const Claim& claim) {
     Search search{quantity, is_percentage, claim, Neighbourhood(quantity, is_percentage)};
+    if (const Candidates* rows = named_together(claim); rows && search.finds(*rows, Rows::together)) return true;
     for (const Subject& subject : claim.named) {
-      if (const Candidates* rows = candidates_of(subject); rows && search.finds(*rows, Rows::meant)) return true;
+      if (const Candidates* rows = candidates_of({subject}); rows && search.finds(*rows, Rows::meant)) return true;
     }
     for (const Subject& subject : claim.hinted) {
-      if (const Candidates* rows = candidates_of(subject); rows && search.finds(*rows, Rows::hinted)) return true;
+      if (const Candidates* rows = candidates_of({subject}); rows && search.finds(*rows, Rows::hinted)) return true;
     }
     const bool is_all_meant = claim.named.empty() || result_.longest_list <= 1;
     if (search.finds(whole_, is_all_meant ? Rows::meant : Rows::others)) return true;
@@ -129,7 +137,7 @@ class Evidence {
            search.around.admit(stated_.numbers, chance_allowed);
   }
 
-  enum class Rows : std::uint8_t { meant, hinted, others };
+  enum class Rows : std::uint8_t { together, meant, hinted, others };
 
   struct Search {
     bool finds(const Candidates& candidates, Rows rows) {
@@ -152,6 +160,7 @@ class Evidence {
       const bool covers = pool.numbers.cover(quantity);
       const bool is_lone = pool.source == Source::lone_value || pool.source == Source::lone_rate;
       const bool is_aggregate = pool.source == Source::aggregate || pool.source == Source::aggregate_share;
+      if (rows == Rows::together && !is_aggregate) return false;
       const bool is_exact = covers && quantity.step <= 1 && pool.numbers.hold(quantity.value);
       const bool is_cell =
           pool.source == Source::identifier || pool.source == Source::value || pool.source == Source::mention;
@@ -178,7 +187,7 @@ class Evidence {
     if (date.day == 0) return whole_.dates.cover({number, number, number + 31});
     if (!whole_.dates.hold(number)) return false;
     const auto has_it = [&](const Subject& subject) {
-      const Candidates* rows = candidates_of(subject);
+      const Candidates* rows = candidates_of({subject});
       return rows != nullptr && rows->dates.hold(number);
     };
     // The hundred numbers around a date are about a month.
@@ -197,14 +206,25 @@ class Evidence {
            (date.day == 0 || is_stated(date.day) || days_.contains(date.day));
   }
 
-  // Null once the passes are used up.
-  const Candidates* candidates_of(const Subject& subject) {
-    const auto [entry, is_new] = by_subject_.try_emplace(subject);
+  // "Bikes and Helmets made $9k together". Null unless a total has several names from one column.
+  const Candidates* named_together(const Claim& claim) {
+    std::set<Subject> subjects;
+    for (const Subject& subject : claim.named) {
+      if (claim.is_total && subject.column && subject.column == claim.named[0].column) subjects.insert(subject);
+    }
+    return subjects.size() > 1 ? candidates_of(subjects) : nullptr;
+  }
+
+  // Of the rows of any of the subjects. Null once the passes are used up.
+  const Candidates* candidates_of(const std::set<Subject>& subjects) {
+    const auto [entry, is_new] = by_subject_.try_emplace(subjects);
     if (is_new && cells_left_ > 0) {
       std::set<std::uint32_t> rows;
-      for (const std::uint32_t index : result_.between(subject.kind, subject.low, subject.high)) {
-        const Cell& cell = result_.cells[index];
-        if (cell.column == subject.column.value_or(cell.column)) rows.insert(cell.row);
+      for (const Subject& subject : subjects) {
+        for (const std::uint32_t index : result_.between(subject.kind, subject.low, subject.high)) {
+          const Cell& cell = result_.cells[index];
+          if (cell.column == subject.column.value_or(cell.column)) rows.insert(cell.row);
+        }
       }
       std::vector<Cell> cells;
       for (const std::uint32_t row : rows) std::ranges::copy(result_.in_row(row), std::back_inserter(cells));
@@ -219,7 +239,7 @@ class Evidence {
   Stated stated_;
   std::set<int> days_of_year_;  // as Date::number without the year
   std::set<int> days_;          // the numbers that could be a day of the month
-  std::map<Subject, std::optional<Candidates>> by_subject_;
+  std::map<std::set<Subject>, std::optional<Candidates>> by_subject_;
   std::size_t cells_left_;
 };
 

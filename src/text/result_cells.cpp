@@ -102,12 +102,24 @@ class Collector {
       add_number(figure.quantities[0].value, place);
     });
     if (is_number) return;
+    add_parts_of_interval(plain, place);
     if (&locale_ != &Locale::unknown()) {
       read_figures(plain, locale_, [&](const Figure& figure) { add_figure(figure, place); });
     }
     const NumberWords::Found month = locale_.months.at_start_of(plain);
     if (month.size > 0 && month.size == plain.size()) add(Kind::month, month.value, place);
     add_text(text, is_date ? "" : plain, place);
+  }
+
+  // A summary writes "3 days 04:12:33" as 3 days, 4 hours and 12 minutes.
+  void add_parts_of_interval(std::string_view plain, Place place) {
+    static const RE2& interval = compile(R"((?:-?\d+ (?:year|mon|day)s?,? )*-?(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,6})?)$)");
+    Match<3> match;
+    if (plain.find(':') == std::string_view::npos || !find<3>(interval, plain, 0, match, RE2::ANCHOR_START)) return;
+    for (std::size_t part = 1; part <= 3; ++part) {
+      const std::optional<Numeral> numeral = Locale::unknown().read(match[part]);
+      if (numeral) add(Kind::mention, numeral->digits / std::pow(10.0L, static_cast<Number>(numeral->decimals)), place);
+    }
   }
 
   void add_figure(const Figure& figure, Place place) {
@@ -132,6 +144,8 @@ class Collector {
     column.largest = std::max(column.largest, std::fabs(number));
     add(Kind::number, number, place);
     if (column.is_identifier && column.stems.back() == "month") add(Kind::month, number, place);
+    if (number >= 0 && number < 24 && number == std::trunc(number) && std::ranges::count(column.stems, "hour") > 0)
+      result_.labels.insert(std::to_string(static_cast<int>(number)) + ":00");
   }
 
   void add_text(const std::string& text, std::string_view name, Place place) {

@@ -191,6 +191,53 @@ TEST(Grounding, AcceptsSummariesAsModelsWriteThem) {
   }
 }
 
+constexpr const char* categories =
+    R"([{"category": "Games", "revenue": 152340.5}, {"category": "Tea", "revenue": 98210.25},
+    {"category": "Books", "revenue": 45120}, {"category": "Toys", "revenue": 30999.99}, {"category": "Hats", "revenue": 12050.1}])";
+
+TEST(Grounding, ReadsMarkdownRanksAndHedges) {
+  for (const char* summary :
+       {"| # | Category | Revenue |\n|---|---|--:|\n| 1 | Games | $152.3K |\n| 2 | Tea | $98.2K |",
+        "**1. Games**: $152.3K\n**2. Tea**: $98.2K", "### 1. Games\n### 2. Tea", "1. Games\n2. Tea\n\n1. Hats\n2. Toys",
+        "Games is the #1 category, and Books ranks #3.", "The top 3 are these, and the bottom two those.",
+        "Games made over **$150,000**.", "Games made $150K+.", "Games made approximately USD 150,000.",
+        "Games exceeded \\$150,000.", "Games has **45**% of it.", "| Total | $338,720.84 | 100% |"}) {
+    EXPECT_EQ(ungrounded_numbers(summary, categories, ""), Figures{}) << summary;
+  }
+  const std::vector<std::pair<std::string, std::string>> invented{
+      {"| Orders | Category |\n|---|---|\n| 1 | Games |", "1"},
+      {"The top 7 are these.", "7"},
+      {"The top 2% made most.", "2%"},
+      {"Order #3 was late.", "3"},
+      {"Games made $160K+.", "$160K"},
+      {"Games made **$150,000**.", "$150,000"},
+      {"Games has 100% of the total.", "100%"},
+      {"It rose 100%.", "100%"}};
+  for (const auto& [summary, figure] : invented)
+    EXPECT_EQ(ungrounded_numbers(summary, categories, ""), Figures{figure});
+}
+
+TEST(Grounding, AddsUpTheRowsThatASentenceNames) {
+  EXPECT_EQ(ungrounded_numbers("Games and Tea together made $250,550.75, or 74%.", categories, ""), Figures{});
+  EXPECT_EQ(ungrounded_numbers("Games and Toys together made $250,550.75, or 74%.", categories, ""),
+            (Figures{"$250,550.75", "74%"}));
+}
+
+TEST(Grounding, MindsEveryWayToWriteASignOrAScale) {
+  expect_figures("[-2.5, 412]", {"–2.5", "+412", "2.5–412"},
+                 {"+2.5", "–412", "412 k", "412 millions", "412 lakh", "412 crore"});
+  expect_figures("[1234567.89]", {"12.3 lakh"}, {"13.3 lakh"});
+  EXPECT_EQ(in_locale("ja", "123万4568円と123万4569円と1億2000万円", "[1234567.89, 120000000]"), Figures{"123万4569"});
+  EXPECT_EQ(in_locale("ko", "123만 4,568원", "[1234567.89]"), Figures{});
+}
+
+TEST(Grounding, ReadsRatingsHoursAndIntervals) {
+  expect_figures("[4.27]", {"4.3/5", "4.3 out of 10"}, {"4.4/5"});
+  EXPECT_EQ(ungrounded_numbers("4 out of 5 came", "[4]", ""), Figures{"5"});
+  expect_figures(R"([{"hour": 14, "n": 9}])", {"2 PM", "14:00"}, {"2 AM", "14:30", "9:00"});
+  expect_figures(R"(["3 days 04:12:33.2"])", {"3 days, 4 hours, 12 minutes and 33 seconds"}, {"13"});
+}
+
 TEST(Grounding, KeepsTheFiguresOfRowsThatASummaryCallsOtherwise) {
   const char* rows = R"([["Germany", 5], ["France", 4], ["USA", 3], ["UK", 2]])";
   EXPECT_EQ(ungrounded_numbers("Germany (5 orders), France (4), the United States (3) and Britain (2).", rows, ""),
