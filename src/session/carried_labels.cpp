@@ -17,10 +17,6 @@ policy::DataLabel own_label(const ObjectAddress& object) {
   return text != nullptr ? policy::stored_data_label(text) : policy::DataLabel{};
 }
 
-bool is_restricted_for_good(const policy::DataLabel& label) {
-  return label.word == policy::Label::restricted && !label.restriction.ends_at_refresh;
-}
-
 void carry_label(const ObjectAddress& object, const std::string& label, const char* reason) {
   store_label(object, label.c_str());
   pg::call([&] {
@@ -29,13 +25,12 @@ void carry_label(const ObjectAddress& object, const std::string& label, const ch
 }
 
 // Adds a restriction to the label that the object has.
-void carry_restriction(const ObjectAddress& object, const policy::Restriction& restriction) {
+void carry_restriction(const ObjectAddress& object, const policy::Restriction& restriction, const char* reason) {
   const policy::DataLabel own = own_label(object);
   std::optional<policy::Restriction> both = restriction;
   if (own.word == policy::Label::restricted) policy::tighten(both, own.restriction);
   if (own.word == policy::Label::restricted && both == own.restriction) return;
-  carry_label(object, policy::label_for(both.value()),
-              both.value().ends_at_refresh ? "until it is refreshed" : "as its rows were");
+  carry_label(object, policy::label_for(both.value()), both.value().ends_at_refresh ? "until it is refreshed" : reason);
 }
 
 bool still_exists(Oid relation, int column) {
@@ -63,9 +58,10 @@ void store_label(const ObjectAddress& object, const char* label) {
 
 void give_name_its_label(const ObjectAddress& holder, const std::string& label) {
   const policy::DataLabel own = own_label(holder);
-  if (is_restricted_for_good(own)) return;
   const policy::DataLabel named = policy::stored_data_label(label.c_str());
-  if (own.word == policy::Label::restricted) return carry_restriction(holder, named.restriction);
+  // Its own class may be open to a role for which that of the name is not.
+  if (own.word == policy::Label::restricted)
+    return carry_restriction(holder, named.restriction, "as both it and its name were, and keeps what they shared");
   carry_label(holder, named.word == policy::Label::restricted ? label : "restricted", "as its name was");
 }
 
@@ -76,7 +72,7 @@ void keep_table_restricted(Oid table, const analysis::Restrictions& before) {
     for (const auto& [number, restriction] : before) {
       if (still_exists(table, number) && pg::is_generated(table, number) == generated &&
           !is_as_restricted(now, number, restriction))
-        carry_restriction({RelationRelationId, table, number}, restriction);
+        carry_restriction({RelationRelationId, table, number}, restriction, "as its rows were");
     }
   }
   // No restore would accept this label on a column that is no longer generated, nor the table's others with it.
@@ -97,7 +93,7 @@ void keep_view_restricted(Oid materialized_view, const std::map<int, analysis::S
       continue;
     policy::Restriction restriction = source.restriction;
     restriction.ends_at_refresh = true;
-    carry_restriction({RelationRelationId, materialized_view, number}, restriction);
+    carry_restriction({RelationRelationId, materialized_view, number}, restriction, "as its rows were");
   }
 }
 

@@ -150,9 +150,13 @@ def test_releases_and_temporary_tables_are_not_remembered(site):
     assert site.rule("TABLE domains") == "restricted_column" and site.remembered() == {}
 
 
-@pytest.mark.parametrize("own, result", [(CONTACT, CONTACT), ("allowed", "restricted")])
-def test_an_object_keeps_its_own_restriction_but_not_its_release(site, own, result):
-    site.migrate(f"CREATE VIEW fresh AS {ROW};" + label("COLUMN fresh.email", own))
+@pytest.mark.parametrize("named, own, result", [
+    (CONTACT, CONTACT, CONTACT), (PARTIAL, PARTIAL, PARTIAL), (PARTIAL, '{"class": "partial"}', '{"class": "partial"}'),
+    ("restricted", PAY, "restricted"), (CONTACT, PAY, "restricted"), (PAY, "restricted", "restricted"),
+    (CONTACT, "allowed", CONTACT),
+])
+def test_an_objects_own_label_does_not_loosen_that_of_its_name(site, named, own, result):
+    site.migrate(label("COLUMN people.email", named), f"CREATE VIEW fresh AS {ROW};" + label("COLUMN fresh.email", own))
     site.migrate("DROP TABLE people; ALTER VIEW fresh RENAME TO people")
     assert site.labels() == {"public.people.email": result}
 
