@@ -84,13 +84,25 @@ std::vector<Oid> add_own_tables(Oid function, TablesRead& tables) {
   return callees;
 }
 
-void add_inlined_calls(Facts& facts, std::set<Oid>& functions) {
+bool may_be_inlined(const FunctionProfile& function) {
+  return function.is_plain_sql && !function.returns_set && !function.trusted;
+}
+
+// What a plan calls on a function's behalf: its inlined body and its defaults, or the steps of an aggregate.
+std::vector<Oid> implied_calls(Oid called, const FunctionProfile& function) {
+  if (may_be_inlined(function)) return functions_in(function.mentions);
+  if (function.has_body || !function.default_calls.empty()) return function.default_calls;
+  const pg::ScratchMemory scratch;
+  const auto stated = pg::function_facts(called);
+  return stated ? stated->aggregate_steps : std::vector<Oid>{};
+}
+
+void add_implied_calls(Facts& facts, std::set<Oid>& functions) {
   for (std::vector<Oid> pending(functions.begin(), functions.end()); !pending.empty();) {
     pg::check_interrupts_and_stack();
-    const FunctionProfile& function = facts.function(pending.back());
+    const Oid next = pending.back();
     pending.pop_back();
-    const bool may_be_inlined = function.is_plain_sql && !function.returns_set && !function.trusted;
-    for (const Oid callee : may_be_inlined ? functions_in(function.mentions) : function.default_calls) {
+    for (const Oid callee : implied_calls(next, facts.function(next))) {
       if (!pg::is_built_in(callee) && functions.insert(callee).second) pending.push_back(callee);
     }
   }
@@ -136,8 +148,16 @@ void add_user_calls_of(const Node* node, std::set<Oid>& functions) {
 std::vector<Oid> called_only_by(Facts& facts, std::set<Oid> part, std::set<Oid> rest) {
   std::vector<Oid> functions;
   if (part.empty()) return functions;
-  add_inlined_calls(facts, part);
-  add_inlined_calls(facts, rest);
+  add_implied_calls(facts, part);
+  add_implied_calls(facts, rest);
+  // Inlined text can reach a cast without naming it.
+  if (std::ranges::any_of(rest, [&](Oid called) {
+        const FunctionProfile& function = facts.function(called);
+        return may_be_inlined(function) && !function.mentions.words.empty();
+      })) {
+    for (const Oid cast : pg::user_cast_functions()) rest.insert(cast);
+    add_implied_calls(facts, rest);
+  }
   std::ranges::set_difference(part, rest, std::back_inserter(functions));
   return functions;
 }

@@ -16,8 +16,8 @@ bool is_judged_when_inlined(Facts& facts, const FunctionProfile& function);
 // Adds the user functions that this one node calls, itself or in the checks of a domain.
 void add_user_calls_of(const Node* node, std::set<Oid>& functions);
 
-// The calls that one part of a query makes and the rest does not, with those that defaults and inlining could bring
-// into the plan. Sorted.
+// The calls that one part of a query makes and the rest does not, with those that defaults, aggregates and inlining
+// could bring into the plan. Sorted.
 std::vector<Oid> called_only_by(Facts& facts, std::set<Oid> part, std::set<Oid> rest);
 
 struct TablesRead {

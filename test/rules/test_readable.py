@@ -25,6 +25,13 @@ CREATE FUNCTION first_ssn() RETURNS text STABLE LANGUAGE sql AS 'SELECT min(ssn)
 CREATE FUNCTION names() RETURNS SETOF text STABLE LANGUAGE sql BEGIN ATOMIC SELECT name FROM members; END;
 CREATE FUNCTION passports() RETURNS SETOF text STABLE LANGUAGE sql BEGIN ATOMIC SELECT passport FROM members; END;
 
+CREATE AGGREGATE entries_of_sum(int) (sfunc = int4pl, stype = int, finalfunc = entries);
+CREATE TYPE tally AS (lines bigint);
+CREATE FUNCTION tally_of(int) RETURNS tally STABLE LANGUAGE plpgsql AS 'BEGIN RETURN ROW(readable.entries($1)); END';
+CREATE CAST (int AS tally) WITH FUNCTION tally_of;
+CREATE FUNCTION by_cast(int) RETURNS tally STABLE LANGUAGE sql AS 'SELECT $1::readable.tally';
+
+CREATE VIEW totals AS SELECT entries_of_sum(id), tally_of(1) FROM members;
 CREATE VIEW summary AS SELECT m.id, length(m.passport) AS digits, m.ssn, m.passport::int AS number,
     (SELECT count(*) FROM ledger) AS lines, generate_series(1, 1) AS copy FROM members m;
 CREATE VIEW over_summary AS SELECT id, digits FROM summary;
@@ -40,6 +47,7 @@ LISTED = {
     "readable.members": ["id", "NAME", "Home Town", "ssn", "not_yet"], "readable.fees": ["id", "amount"],
     "readable.summary": ["id", "digits", "ssn", "lines"], "readable.over_summary": "*", "readable.helped": "*",
     "readable.helped_too_far": "*", "readable.busy": "*", "readable.letters": "*", "public.visits": [],
+    "readable.totals": "*",
 }
 COLUMN, RELATION = "restricted_column", "restricted_relation"
 
@@ -74,6 +82,9 @@ def role(clinic, annex):
     ("SELECT * FROM entry_rows()", RELATION),
     ("TABLE helped", OK),
     ("SELECT wrapped(2) FROM helped", RELATION),
+    ("SELECT entries, entries_of_sum(2) FROM helped GROUP BY 1", RELATION),
+    ("TABLE totals", OK),
+    ("SELECT *, by_cast(2) FROM totals", RELATION),
     ("TABLE helped_too_far", COLUMN),
     ("TABLE letters", OK),
     ("SELECT entries(2) FROM letters", RELATION),
