@@ -62,8 +62,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     ),
     reached (id, protected, way) AS (
         SELECT id, protected, CASE WHEN id <> protected THEN 'family' END
-        FROM (TABLE below UNION TABLE above) AS family JOIN pg_class c ON c.oid = id
-        WHERE id = protected OR NOT c.relrowsecurity
+        FROM (SELECT *, true FROM below UNION SELECT *, false FROM above) AS family (id, protected, is_below)
+        JOIN pg_class c ON c.oid = id
+        -- A parent whose policy passes every row is no gap: its children are often closed to make it the one way in.
+        WHERE id = protected OR NOT c.relrowsecurity OR (is_below AND id NOT IN (TABLE protected))
         UNION
         SELECT view, protected,
                CASE WHEN way IS NOT NULL THEN 'indirect' WHEN is_stored THEN 'stored'

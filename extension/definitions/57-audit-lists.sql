@@ -54,7 +54,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN key LIKE 'deny%' THEN 'high' ELSE 'low' END,
            format('unknown_name: %s lists it, but this database has no such %s', key, kind), object,
            '/* Correct the entry with guard_role, unless it is meant for another database or a later migration. */'
-    FROM copilot_guard.guarded_roles guarded, copilot_guard._unknown_names(guarded.policy)
+    FROM copilot_guard.guarded_roles guarded,
+         LATERAL (SELECT * FROM copilot_guard._unknown_names(guarded.policy)
+                  UNION
+                  -- A name with a dot is a custom setting, which needs no definition.
+                  SELECT key, 'setting', lower(name)
+                  FROM unnest('{allow_settings, pinned_settings}'::text[]) AS key,
+                       jsonb_array_elements_text(guarded.policy -> key) AS name
+                  WHERE strpos(name, '.') = 0 AND current_setting(name, true) IS NULL) AS unknown
     WHERE guarded.role = _audit_lists.role
 $$;
 

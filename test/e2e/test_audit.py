@@ -122,6 +122,9 @@ CASES = {
                           "allow_functions": ["restrict_column", "copilot_guard.redact"]})),
         [("unknown_name", "public.wagse"), ("unknown_name", "lowr"), ("unknown_name", "restrict_column"),
          ("allowed_function", ROLE)]),
+    "settings that name nothing": (
+        guard('{"allow_settings": ["work_men", "Work_Mem", "app.page"], "pinned_settings": ["tenant_id"]}'),
+        [("unknown_name", "work_men"), ("unknown_name", "tenant_id")]),
     "readable that names nothing": (
         'CREATE TABLE "Mixed" (a int, "B c" int);' + guard(json.dumps({"readable": {
             "public.Mixed": ["A", "B c", "d"], "public.gone": ["a"], "nowhere.*": "*", "public.*": ["a", "e"]}})),

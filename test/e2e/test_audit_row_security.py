@@ -45,6 +45,9 @@ CASES = {
     "a partition with its own policy": (
         f"{PARTITION} ALTER TABLE oldest ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON oldest USING (tenant = 1)",
         "oldest", False),
+    "a partition whose own policy passes every row": (
+        f"{PARTITION} ALTER TABLE oldest ENABLE ROW LEVEL SECURITY; CREATE POLICY open ON oldest USING (true)",
+        "oldest", True),
     "a child": (FAMILY.format("parent"), "child", True),
     "a parent": (FAMILY.format("child"), "parent", True),
     "a superuser's view": (view("postgres"), "v", True),
