@@ -17,11 +17,12 @@ constexpr const char* effects_sql = R"(
                CASE WHEN $4::boolean THEN before.treatment ELSE 'open' END AS was,
                CASE WHEN $6::boolean THEN after.treatment ELSE 'open' END AS becomes,
                before.detail IS DISTINCT FROM after.detail OR after.mask_is_free > before.mask_is_free AS is_new,
-               before.mask_is_free <> after.mask_is_free AS has_other_use
+               before.mask_is_free <> after.mask_is_free AS has_other_use, after.granted
         FROM copilot_guard._treatments_under(CASE WHEN $4::boolean THEN $2::regrole END, $3::jsonb, NULL) before
         RIGHT JOIN copilot_guard._treatments_under($2::regrole, $5::jsonb, {}) after USING (relation, column_number)
-        WHERE after.granted) AS compared
-    WHERE was <> becomes OR becomes <> 'open' AND (is_new OR has_other_use) ORDER BY name)";
+    ) AS compared
+    WHERE (granted OR was <> 'open') AND (was <> becomes OR becomes <> 'open' AND (is_new OR has_other_use))
+    ORDER BY name)";
 
 // The default policy refuses every class, so it finds what is labelled. $2 has the roles' policies.
 constexpr const char* unreviewed_sql = R"(
@@ -73,7 +74,7 @@ std::vector<Effect> effects_of(const Ask& ask, const PolicyState& stored, const 
       const std::string was = row[1].value_or("");
       const std::string becomes = row[2].value_or("");
       const bool gains = was == becomes ? row[3] == "t" : shows_more(was, becomes);
-      effects.push_back({name, row[0].value_or(""), was, becomes, gains, once_enforced});
+      effects.push_back({name, row[0].value_or(""), was, becomes, gains, once_enforced, row[5] == "t"});
     }
   }
   return effects;

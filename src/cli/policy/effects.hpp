@@ -8,7 +8,7 @@
 
 namespace copilot_guard::cli {
 
-// A column that a role is granted, and of which it will get more or less.
+// A column of which a role will get more or less.
 struct Effect {
   std::string role;
   std::string column;
@@ -16,6 +16,7 @@ struct Effect {
   std::string to;
   bool gains = false;
   bool once_enforced = false;  // the role will be in observe mode, and was not enforced before
+  bool is_granted = true;
 };
 
 std::vector<Effect> effects_of(const Ask& ask, const PolicyState& stored, const PolicyState& wanted,

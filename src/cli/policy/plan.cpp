@@ -33,6 +33,7 @@ bool change_loosens(const PolicyChange& change) {
 }
 
 // Differences are judged one by one, and the rules have the last word: a role that gains was loosened by something.
+// A grant that it lacks today is no safeguard.
 void account_for_gains(const std::vector<Effect>& effects, std::vector<PolicyChange>& changes) {
   std::set<std::string> gainers;
   for (const Effect& effect : effects) {
@@ -79,6 +80,7 @@ PolicyPlan plan_policy(const Ask& ask, const PolicyFile& file, bool strict) {
   PolicyPlan plan;
   plan.effects = effects_of(ask, compared.stored, compared.wanted, labels_differ);
   account_for_gains(plan.effects, changes);
+  std::erase_if(plan.effects, [](const Effect& effect) { return !effect.is_granted; });
   for (const PolicyChange& change : changes)
     std::ranges::copy(change.differences, std::back_inserter(plan.differences));
   std::ranges::stable_sort(changes, {}, change_loosens);

@@ -96,6 +96,8 @@ Json in_order(Json policy) {
   for (const PolicyKey& key : policy_keys) {
     Json& value = policy[key.name];
     if (key.is_list()) value = sorted_list(value, key.ignores_case);
+    // The server reads it as a double, and so does a file.
+    if (key.kind == KeyKind::limit && value.is_number() && value > 1e15) value = value.get<double>();
     if (key.kind != KeyKind::readable) continue;
     for (Json& columns : value) {
       if (columns.is_array()) columns = sorted_list(columns, false);

@@ -141,3 +141,15 @@ def test_what_looks_tighter_loosens_if_a_role_gains_by_it(site):
     plan = site.plan({"roles": {"llm": {"readable": {"hr.*": "*"}}}})
     assert ("llm", "gains", "hr.old_orders.total", "open") in effects(plan)
     assert [difference["direction"] for difference in plan["differences"]] == [LOOSER]
+
+
+def test_so_it_does_before_the_role_has_the_grant(site):
+    site.sql("CREATE TABLE hr.old_orders () INHERITS (orders); CREATE ROLE newcomer")
+    site.apply({"roles": {"newcomer": {"readable": {"hr.*": "*", "public.orders": ["id"]}}}})
+    plan = site.plan({"roles": {"newcomer": {"readable": {"hr.*": "*"}}}})
+    assert (plan["loosens"], plan["effects"]) == (True, [])
+
+
+def test_a_cost_with_more_digits_than_a_double_is_no_difference(site):
+    site.sql("""SELECT copilot_guard.guard_role('llm', '{"max_cost": 999999999999999999}')""")
+    assert site.plan(site.export())["differences"] == []
