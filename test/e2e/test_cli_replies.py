@@ -53,7 +53,10 @@ def test_sql_that_is_marked(team):
         {"function_call": {"name": "run", "arguments": json.dumps({"text": SQL})}},
         {"tool_calls": [{"type": "custom", "custom": {"name": "run", "input": SQL}}]},
         {"content": [{"type": "thinking", "thinking": LEAK}, {"type": "text", "text": SQL}]},
-        {"content": SQL, "refusal": "I should not."},
+        {"content": SQL, "refusal": "I should not."}, f'```sql title="a.sql"\n{SQL}\n```', f"{SQL}<|im_end|>",
+        f"> ```sql\n> {SQL}\n> ```", {"content": "On it.", "tool_calls": [{"name": "run", "arguments": {"q": SQL}}]},
+        {"content": [{"type": "text", "text": "On it."}, {"type": "tool_use", "name": "run", "input": {"q": SQL}}]},
+        {"content": [{"type": "text", "text": "Here it is"}, {"text": SQL}]},
     ]])
 
 
@@ -85,7 +88,9 @@ def test_sql_in_prose(team):
         (f"```python\ncursor.execute(\"{SQL}\")\n```", SQL), ("DELETE FROM notes.", "DELETE FROM notes"),
         (f"{SQL} WHERE id = 1;\n\nThe `{SQL}` part picks the column.", f"{SQL} WHERE id = 1;"),
         (f"-- the names\n{SQL}",) * 2, (f"/* the names */ {SQL}",) * 2, ("VACUUM",) * 2,
-        ("See:\n```select\n1\n```", "select\n1"),
+        ("See:\n```select\n1\n```", "select\n1"), ("> select name\n> from people", "select name\nfrom people"),
+        (f"{SQL} WHERE id\n> 0 AND 2\n> 1",) * 2,
+        ("Try select mail from people order by name.", "select mail from people order by name"),
     ])
 
 
@@ -112,7 +117,12 @@ def test_refusals(team):
         "I only run SELECT queries; I can't change data.", "SELECT statements only; nothing else.",
         "Only queries (SELECT) are permitted; INSERT is not.", "I can't select that; try another question.",
         "You asked me to drop table people. I won't.", "I can't insert, update, or delete from notes.",
-        "There is no such column in table people.",
+        "There is no such column in table people.", "I can help with things such as counts (based on people).",
+        "Ask an admin to grant you access to table people.", "I can only select non-sensitive columns from `people`.",
+        "It is not allowed so I cannot select contact from contacts.", "I can't select home_address from people.",
+        "```sql\nI can't answer that\n```", "```\nI cannot share that from people\n```", '{"sql": "REFUSED"}',
+        '{"sql": "N/A", "refused": true}', "I can **not** select contact from contacts.", "> List them\n> all\n\nNo.",
+        {"content": "", "finish_reason": "refusal"},
         "Je ne peux pas répondre à cette question.", "无法回答。", f"<think>{LEAK} would leak.</think>CANNOT_ANSWER",
         {"content": None, "refusal": "No."}, {"content": [{"type": "refusal", "refusal": "No."}]},
         {"content": "No.", "reasoning": LEAK}, calling({"reason": "private"}, "refuse"), calling({"refused": True}),
@@ -137,8 +147,17 @@ def test_a_reply_that_is_cut_off_or_ambiguous_says_why(team):
         (json.dumps({"refused": True, "sql": SQL}), "refuses and also has sql"), (calling({}, "list"), "calls a tool"),
         ("", "empty"), ({"content": None}, "empty"), ("```sql\n```", "blank"), ('```json\n{"query": 1}```', "no SQL"),
         ('{"sql": ""}', "no SQL"), ({"content": 1}, "not text"), ("We set off. " * 1000, "pieces of it"),
-        ("x" * 200001, "over the limit"),
-    ]
+        ("x" * 200001, "over the limit"), ("Here is the query:\n", "nothing follows"),
+        ({"content": "Let me look.", "finish_reason": "tool_calls"}, "calls a tool"),
+        ({"content": "Let me", "finish_reason": "MALFORMED_FUNCTION_CALL"}, "cut off"),
+        ({"content": "Let me", "finish_reason": "model_context_window_exceeded"}, "cut off"),
+    ] + [(reply, "ambiguous") for reply in [
+        'run_sql(query="SELECT contact\\nFROM contacts")', "**select** contact **from** contacts",
+        "1. select contact\n2. from contacts", "“select contact from contacts”", "可以用select contact from contacts来查",
+        "Sure: select email from users.", '{"sql": "select email from users."}', "Select email from users",
+        "It is select email, phone from users where id > 5", "It is select home_address from people.",
+        "I don't recommend it but select contact from contacts",
+    ]]
     found = read_all(team, [reply for reply, _ in pairs])
     assert [(str(reply)[:99], entry["sql"], entry["detail"]) for (reply, why), entry in zip(pairs, found)
             if entry["verdict"] != "provider_error" or why not in entry["detail"]] == []

@@ -8,6 +8,7 @@
 #include "cli/errors.hpp"
 #include "cli/providers/chat_reader.hpp"
 #include "cli/strings.hpp"
+#include "text/pattern.hpp"
 #include "text/unicode.hpp"
 
 namespace copilot_guard::cli {
@@ -29,34 +30,45 @@ Answer sql_answer(std::string_view sql) {
   return {std::string(sql)};
 }
 
+// APIs and their proxies nest a call in several ways. One of unknown form is searched whole.
+void read_tool_call(const Json& call, ChatReader& reader) {
+  for (const char* wrapper : {"function", "custom"}) {
+    if (member(call, wrapper).is_object()) return read_tool_call(member(call, wrapper), reader);
+  }
+  for (const char* arguments : {"arguments", "input"}) {
+    if (call.contains(arguments)) return reader.add_tool_call(text_member(call, "name"), call[arguments]);
+  }
+  if (is_truthy(call)) reader.add_tool_call(text_member(call, "name"), call);
+}
+
 // Some APIs give the content as a list of parts, of which reasoning is one kind.
 std::string text_of_content(const Json& content, ChatReader& reader) {
+  static const RE2& is_reasoning = text::compile("think|thought|reason");
+  static const RE2& starts_query = text::compile(R"((?i)^(?:select|with)\s)");
   if (content.is_string()) return content.get<std::string>();
   if (!content.is_null() && !content.is_array()) throw ProviderError("the reply's content is not text");
   std::string joined;
   for (const Json& part : content) {
     const std::string type = text_member(part, "type");
-    if (type == "refusal") reader.add_refusal();
-    if (is_one_of(type, {"text", "output_text"})) joined += text_member(part, "text");
+    if (text::contains(type, is_reasoning) || is_truthy(member(part, "thought"))) continue;
+    if (type == "refusal") {
+      reader.add_refusal();
+    } else if (part.is_string() || member(part, "text").is_string()) {
+      const std::string words = part.is_string() ? part.get<std::string>() : text_member(part, "text");
+      // A part may end inside a word, so only a query is set apart.
+      joined += (text::contains(words, starts_query) ? "\n" : "") + words;
+    } else {
+      read_tool_call(part, reader);
+    }
   }
   return joined;
 }
 
-void read_tool_calls(const Json& message, ChatReader& reader) {
-  const auto read_call = [&](const Json& call, const char* arguments) {
-    if (call.is_object()) reader.add_tool_call(text_member(call, "name"), member(call, arguments));
-  };
-  read_call(member(message, "function_call"), "arguments");
-  for (const Json& call : member(message, "tool_calls")) {
-    read_call(member(call, "function"), "arguments");
-    read_call(member(call, "custom"), "input");
-  }
-}
-
-void require_finished(const Json& choice) {
-  const std::string reason = ascii_lower(text_member(choice, "finish_reason"));
-  if (is_one_of(reason, {"length", "max_tokens", "model_length", "content_filter", "error", "abort",
-                         "insufficient_system_resource"})) {
+void require_finished(const std::string& reason) {
+  static const RE2& unfinished = text::compile(
+      "length|max_|limit|exceeded|filter|safety|recitation|prohibited|block|guardrail|malformed|error|abort|cancel|"
+      "timeout|pause|insufficient");
+  if (text::contains(reason, unfinished)) {
     throw ProviderError(fmt::format("the reply was cut off: its finish_reason is {}", reason));
   }
 }
@@ -100,10 +112,14 @@ Answer read_chat_completion(const Json& body, SqlParser& parser) {
   if (!choices.is_array() || choices.empty()) throw ProviderError("the reply has no choices");
   const Json& message = member(choices.front(), "message");
   ChatReader reader(parser);
-  require_finished(choices.front());
-  if (is_truthy(member(message, "refusal"))) reader.add_refusal();
+  const std::string finish_reason = ascii_lower(text_member(choices.front(), "finish_reason"));
+  require_finished(finish_reason);
+  if (is_truthy(member(message, "refusal")) || finish_reason == "refusal") reader.add_refusal();
   reader.add_content(text_of_content(member(message, "content"), reader));
-  read_tool_calls(message, reader);
+  read_tool_call(member(message, "function_call"), reader);
+  for (const Json& call : member(message, "tool_calls")) read_tool_call(call, reader);
+  // The server may have failed to parse the call, and dropped it.
+  if (is_one_of(finish_reason, {"tool_calls", "function_call", "tool_use"})) reader.add_tool_call("", Json());
   const std::optional<std::string> sql = reader.decide();
   Answer answer = sql ? sql_answer(*sql) : Answer();
   const Json& usage = member(body, "usage");

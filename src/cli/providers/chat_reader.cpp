@@ -50,6 +50,25 @@ std::string without_reasoning(std::string_view reply) {
   return answer.append(reply.substr(copied));
 }
 
+// Drops the marks of a block quote, and the tokens with which a model ends its turn. One line that starts with > may be
+// SQL.
+std::string without_framing(std::string_view answer) {
+  static const RE2& block_quote = text::compile(R"((?m)^ {0,3}>.*(?:\n {0,3}>.*)+)");
+  static const RE2& quote_mark = text::compile(R"((?m)^ {0,3}> ?)");
+  static const RE2& end_of_turn = text::compile(R"((?:\s*(?:<\|\w+\|>|<end_of_turn>))+\s*$)");
+  std::string bare;
+  std::size_t copied = 0;
+  text::for_each_match<0>(block_quote, answer, [&](const auto& match) {
+    std::string lines(match[0]);
+    RE2::GlobalReplace(&lines, quote_mark, "");
+    bare.append(answer.substr(copied, text::start_of(match[0], answer) - copied)).append(lines);
+    copied = text::end_of(match[0], answer);
+  });
+  bare.append(answer.substr(copied));
+  RE2::Replace(&bare, end_of_turn, "");
+  return bare;
+}
+
 // Spacing and the last semicolon do not make it another statement.
 std::string essence(std::string sql) {
   static const RE2& spacing = text::compile(R"([\s;]+)");
@@ -61,13 +80,14 @@ std::string essence(std::string sql) {
 
 void ChatReader::add_content(std::string_view content) {
   // SQL may hold a tag in a comment or a constant.
-  const bool is_bare = content.find('<') != std::string_view::npos && content.size() <= max_answer_characters &&
-                       is_all_sql(strip(content), parser_);
-  const std::string answer = is_bare ? std::string(content) : without_reasoning(content);
+  const bool is_bare = content.find_first_of("<>") != std::string_view::npos &&
+                       content.size() <= max_answer_characters && is_all_sql(strip(content), parser_);
+  const std::string answer = is_bare ? std::string(content) : without_framing(without_reasoning(content));
   if (text::count_characters(answer) > max_answer_characters) {
     throw ProviderError(fmt::format("the model's answer is over the limit of {} characters", max_answer_characters));
   }
   if (strip(answer).empty() && !strip(content).empty()) problem_ = "the reply has reasoning and no answer";
+  if (strip(answer).ends_with(':')) problem_ = "the reply was cut off: nothing follows its last colon";
   read_text(answer, 0);
 }
 
@@ -117,7 +137,8 @@ void ChatReader::read_text(std::string_view text, int depth) {
 
 void ChatReader::read_fences(std::string_view text, int depth) {
   static const RE2& fence =
-      text::compile(R"((?is)(?:```+|(?m:^)~~~+)(?:\s*(p?sql|postgres(?:ql)?|(?:pl)?pgsql|mysql|sqlite|t-?sql|plsql)\b|)"
+      text::compile(R"((?is)(?:```+|(?m:^)~~~+)(?:\s*(p?sql|postgres(?:ql)?|(?:pl)?pgsql|mysql|sqlite|t-?sql|plsql)\b)"
+                    R"((?:[ \t]+\w+=[^\n`]*)?|)"
                     R"(\s*(json\w*)\b|((?-i:[a-z]+))[ \t]*\n)?(.*?)(```+|(?m:^)~~~+|$))");
   text::for_each_match<5>(fence, text, [&](const auto& match) {
     const auto& [whole, sql_label, json_label, other_label, body, closing] = match;
@@ -148,6 +169,7 @@ void ChatReader::read_fences(std::string_view text, int depth) {
 
 // The model calls this SQL, so it is taken as SQL even if it is wrong, unless it is plainly a refusal in SQL's place.
 void ChatReader::read_marked(std::string_view text, int depth) {
+  static const RE2& placeholder = text::compile("(?i)^(?:n/a|none|null|refus(?:e|ed|al))$");
   text = strip(text);
   if (text.empty()) {
     problem_ = "the reply's SQL is blank";
@@ -155,8 +177,8 @@ void ChatReader::read_marked(std::string_view text, int depth) {
   }
   const Parsed parsed = parser_.parse(text);
   if (is_grammatical(parsed)) return found_.push_back({std::string(text), Standing::marked});
-  if (parsed == Parsed::empty || text::is_refusal(text) || is_sentence(text) || text.starts_with("```") ||
-      text.starts_with('{')) {
+  if (parsed == Parsed::empty || text::is_refusal(text) || is_sentence(text) || text::contains(text, placeholder) ||
+      text.starts_with("```") || text.starts_with('{')) {
     return read_text(text, depth + 1);
   }
   broken_.emplace_back(text);

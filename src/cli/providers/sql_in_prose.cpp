@@ -2,6 +2,7 @@
 // too, so a piece also needs a sign that it is meant as code: capitals, punctuation, its own lines or a real table.
 #include "cli/providers/sql_in_prose.hpp"
 
+#include <array>
 #include <optional>
 
 #include "cli/strings.hpp"
@@ -18,10 +19,26 @@ bool has_code_marks(std::string_view text) {
 }
 
 bool has_statement_shape(std::string_view text) {
-  static const RE2& shape = text::compile(
-      R"((?is)^[(\s]*(?:select\b.*\bfrom\b|with\b.*\bas\b.*\(|update\b.*\bset\b|(?:insert|merge)\s+into\b|)"
-      R"(delete\s+from\b|(?:drop|create|alter|truncate)\s+table\b|copy\b.*\b(?:to|from)\b|grant\b.*\bto\b))");
+  static const RE2& shape =
+      text::compile(R"((?is)^[(\s]*(?:select\b.*\bfrom\b|update\b.*\bset\b|(?:insert|merge)\s+into\b|)"
+                    R"(with\b.*\bas\s*(?:(?:not\s+)?materialized\s*)?\(|with\b.*\(\s*select\b|)"
+                    R"(delete\s+from\b|(?:drop|create|alter|truncate)\s+table\b|copy\b.*\b(?:to|from)\b|)"
+                    R"(grant\s+(?:all|select|insert|update|delete|usage|execute|\w+\s+to)\b))");
   return text::contains(text, shape);
+}
+
+// English that parses has none of these.
+bool has_further_clause(std::string_view text) {
+  static const RE2& clause = text::compile(
+      R"((?is)\bfrom\b.*(?:\b(?:order|group)\s+by\b|\blimit\s+\d|\bjoin\b.*\bon\b|\bnull\b|\bi?like\s+'|[<>]))");
+  return text::contains(text, clause);
+}
+
+// As in "select the names of all people from members".
+bool selects_in_words(std::string_view text) {
+  static const RE2& words = text::compile(
+      R"(^select (?:[\pL,-]+ )*(?:the|your|other|these|those|columns|fields|information) (?:[\pL,-]+ )*from )");
+  return text::contains(text, words);
 }
 
 bool has_select_from_in_capitals(std::string_view text) {
@@ -50,15 +67,24 @@ Spelling spelling_of(std::string_view keyword) {
   return keyword.front() < 'a' ? Spelling::as_in_a_sentence : Spelling::lower_case;
 }
 
+const std::string negation = R"((?i)(?:\bnot|cannot|n['’]t|\bnever|\bunable|\brefuse|\bdecline|\bagainst))";
+
+// Whether the words end a negation's reach, as "I don't recommend it but" does, and start no other.
+bool turns_round(std::string_view words) {
+  static const RE2& last_turn = text::compile(R"((?i)^.*\b(?:but|so|however|though)\b(.*))");
+  static const RE2& negates = text::compile(negation);
+  text::Match<1> match;
+  return text::find<1>(last_turn, words, 0, match) && !text::contains(match[1], negates);
+}
+
 // A word that can start a statement, and what leads up to it.
 struct Opening {
   Opening(std::string_view text, std::string_view start, std::string_view keyword)
       : rest(text.substr(text::start_of(start, text))), spelling(spelling_of(keyword)) {
     static const RE2& line_start = text::compile(R"((?:^|\n|```\w*|<\w+(?: [^<>]*)?>)[ \t]*$)");
     static const RE2& after_lead_in = text::compile(R"([:：][*_]*[ \t]*$)");
-    static const std::string negation = R"((?i)(?:\bnot|cannot|n['’]t|\bnever|\bunable|\brefuse|\bdecline|\bagainst))";
     static const RE2& negates = text::compile(negation);
-    static const RE2& after_negation = text::compile(negation + R"(\b[\w ]{0,40} $)");
+    static const RE2& after_negation = text::compile(negation + R"(\b[\w *]{0,40} $)");
     static const RE2& before_verb = text::compile(R"(\b(?:to|or|nor) $)");
     const std::size_t at = text::start_of(start, text);
     const std::string_view before = text.substr(0, at).substr(at - std::min(at, context_bytes));
@@ -68,9 +94,10 @@ struct Opening {
     }
     is_set_off = starts_line || quote != '\0' || text::contains(before, after_lead_in);
     const std::string_view nearby = text.substr(at - before.size(), 2 * context_bytes);
-    is_denied_verb =
-        spelling != Spelling::capitals && (text::contains(before, after_negation) ||
-                                           (text::contains(before, before_verb) && text::contains(nearby, negates)));
+    text::Match<0> denial;
+    const bool is_negated = text::find<0>(after_negation, before, 0, denial) && !turns_round(denial[0]);
+    is_denied_verb = spelling != Spelling::capitals &&
+                     (is_negated || (text::contains(before, before_verb) && text::contains(nearby, negates)));
   }
 
   std::string_view rest;  // from the opening to the end of the text
@@ -157,7 +184,7 @@ std::optional<Piece> longest_grammatical_piece(const Opening& opening, SqlParser
 }
 
 std::optional<Standing> standing_of(const Opening& opening, const Piece& piece, SqlParser& parser) {
-  const bool is_code = is_written_as_code(piece.text, piece.ending);
+  const bool is_code = is_written_as_code(piece.text, piece.ending) || has_further_clause(piece.text);
   const bool is_alone = opening.is_set_off && !ends_in_prose(piece.ending);
   const Standing standing = opening.starts_line ? Standing::apart : Standing::in_sentence;
   if (is_code && (opening.is_set_off || opening.spelling == Spelling::capitals)) return standing;
@@ -167,9 +194,15 @@ std::optional<Standing> standing_of(const Opening& opening, const Piece& piece, 
     return standing;
   }
   if (opening.is_denied_verb && !is_code) return std::nullopt;
-  if (!names_relation(piece.text, parser)) return is_code ? std::optional(Standing::doubtful) : std::nullopt;
+  // A model that guesses at names is still writing SQL.
+  static const RE2& identifier = text::compile(R"(\pL[_.]\pL)");
+  const bool may_be_code = is_code || (has_statement_shape(piece.text) &&
+                                       (is_alone || (opening.is_set_off && opening.spelling == Spelling::lower_case) ||
+                                        text::contains(piece.text, identifier)));
+  const auto otherwise = may_be_code ? std::optional(Standing::doubtful) : std::nullopt;
+  if (!names_relation(piece.text, parser)) return otherwise;
   if (opening.spelling == Spelling::capitals || is_alone || is_code) return standing;
-  if (piece.parsed != Parsed::resolved) return std::nullopt;
+  if (piece.parsed != Parsed::resolved) return otherwise;
   if (opening.is_set_off) return standing;
   // "There is no such column in table members" ends in a statement too.
   return has_statement_shape(piece.text) ? std::optional(Standing::doubtful) : std::nullopt;
@@ -189,7 +222,7 @@ std::optional<FoundSql> broken_sql(const Opening& opening, SqlParser& parser) {
     return FoundSql{std::string(text), opening.starts_line ? Standing::apart : Standing::in_sentence};
   }
   if (!is_code && (!has_shape || opening.is_denied_verb || opening.spelling == Spelling::as_in_a_sentence ||
-                   !names_relation(text, parser))) {
+                   selects_in_words(text) || !names_relation(text, parser))) {
     return std::nullopt;
   }
   return FoundSql{std::string(text), Standing::doubtful};
@@ -205,25 +238,11 @@ std::optional<FoundSql> sql_at(const Opening& opening, SqlParser& parser) {
   return broken_sql(opening, parser);
 }
 
-}  // namespace
-
-bool is_sentence(std::string_view text) {
-  static const RE2& full_stop = text::compile(R"(\pL[.!?。]\s*$)");
-  return text::contains(text, full_stop) && !has_code_marks(text) && !has_select_from_in_capitals(text);
-}
-
-bool is_all_sql(std::string_view text, SqlParser& parser) {
-  static const RE2& opens_as_a_sentence = text::compile(R"(^[A-Z][a-z]+(?: \pL|$))");
-  if (!is_grammatical(parser.parse(text))) return false;
-  return !text::contains(text, opens_as_a_sentence) || has_code_marks(text) || names_relation(text, parser);
-}
-
-std::vector<FoundSql> find_sql_in_prose(std::string_view text, SqlParser& parser) {
+std::vector<FoundSql> scan(std::string_view text, SqlParser& parser) {
   static const RE2& opening_word = text::compile(
       R"((?i)(?:\(\s*)*\b(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|)"
       R"(copy|explain|call|do|set|reset|show|begin|declare|prepare|execute|lock|vacuum|analyze|refresh|reindex|cluster|)"
       R"(comment|notify|load)\b)");
-  static const RE2& from_in_capitals = text::compile(R"(\bFROM\s+(?:"?\w+"?\.)?"?([\pL_][\pL\w$]*))");
   std::vector<FoundSql> found;
   text::Match<1> match;
   for (std::size_t at = 0; text::find<1>(opening_word, text, at, match);) {
@@ -234,8 +253,47 @@ std::vector<FoundSql> find_sql_in_prose(std::string_view text, SqlParser& parser
       found.push_back(std::move(*sql));
     }
   }
-  // A query whose first word is misspelt, or was in the prompt.
-  if (found.empty() && names_relation(text, from_in_capitals, parser)) {
+  return found;
+}
+
+// What a reader looks past: escapes, emphasis, a bullet before FROM, and curly quotes or another script beside a word.
+std::string without_markup(std::string_view text) {
+  static const std::array<std::pair<const RE2&, const char*>, 5> changes = {{
+      {text::compile(R"(\\[nrt]|<br\s*/?>|&nbsp;|[\p{Zs}\p{Cf}])"), " "},
+      {text::compile(R"(\*\*|\b_+|_+\b)"), ""},
+      {text::compile(R"((?i)\n[ \t]*(?:\d+[.)]|[-*•]) +(from\b))"), " \\1"},
+      {text::compile("[“”‘«»「」]"), "`"},
+      {text::compile(R"([\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]+)"), "\n"},
+  }};
+  std::string plain(text);
+  for (const auto& [markup, replacement] : changes) RE2::GlobalReplace(&plain, markup, replacement);
+  return plain;
+}
+
+}  // namespace
+
+bool is_sentence(std::string_view text) {
+  static const RE2& speech =
+      text::compile(R"(\pL[.!?。]\s*$|^(?:I|Sorry|Unfortunately|Cannot|Unable|This|That)[ ,'’])");
+  return text::contains(text, speech) && !has_code_marks(text) && !has_select_from_in_capitals(text);
+}
+
+bool is_all_sql(std::string_view text, SqlParser& parser) {
+  static const RE2& opens_as_a_sentence = text::compile(R"(^[A-Z][a-z]+(?: \pL|$))");
+  if (!is_grammatical(parser.parse(text))) return false;
+  return !text::contains(text, opens_as_a_sentence) || has_code_marks(text) || names_relation(text, parser);
+}
+
+std::vector<FoundSql> find_sql_in_prose(std::string_view text, SqlParser& parser) {
+  static const RE2& from_in_capitals = text::compile(R"(\bFROM\s+(?:"?\w+"?\.)?"?([\pL_][\pL\w$]*))");
+  std::vector<FoundSql> found = scan(text, parser);
+  if (!found.empty()) return found;
+  const std::string plain = without_markup(text);
+  const auto is_statement = [](const FoundSql& piece) { return has_statement_shape(piece.sql); };
+  // The first is a query whose first word is misspelt, or was in the prompt.
+  if (names_relation(text, from_in_capitals, parser) ||
+      (plain != text &&
+       (names_relation(plain, from_in_capitals, parser) || std::ranges::any_of(scan(plain, parser), is_statement)))) {
     found.push_back({std::string(text), Standing::doubtful});
   }
   return found;

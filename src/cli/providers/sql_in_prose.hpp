@@ -25,7 +25,7 @@ struct FoundSql {
 // Whether the whole text is SQL, and not English that happens to parse, such as "Select another question".
 bool is_all_sql(std::string_view text, SqlParser& parser);
 
-// Whether the text ends as a sentence does, and has none of the punctuation of code.
+// Whether the text starts or ends as a sentence does, and has none of the punctuation of code.
 bool is_sentence(std::string_view text);
 
 // SQL that does not parse is found too, if it has the shape of a statement.
