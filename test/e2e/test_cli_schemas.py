@@ -46,6 +46,15 @@ LAYOUTS = {
         "20240102000000_b.sql": f"-- migrate:up\n{step('abc')[:-2]}\n--migrate:down transaction:false\n{DOWN}"
                                 f"-- migrate:up\n{step('def')}-- migrate:down\n",
         "20240103000000_c.sql": f"-- +goose Up\n{step('gh')}\n-- +goose Down\n{DOWN}"},
+    "plain files, by name": {
+        "10_start.sql": START + step("a"), "200_more.sql": step("b"), "30_more.sql": step("c"), "9_x.sql": step("d"),
+        "b1.sql": step("e"), "b2.sql": step("f"), "seed.sql": step("g"), "v1.sql": step("h"), "old/up.sql": DOWN},
+    "plain files that count to ten": {
+        "1_start.sql": START, "2_none.sql": "", **{f"{n}_x.sql": step(s) for n, s in enumerate("abcdefgh", 3)}},
+    "sections with short numbers": {
+        "1_a.sql": f"{START}{step('a')}---- create above / drop below ----\n{DOWN}", "2_b.undo.sql": DOWN,
+        "2_b.sql": f"-- +goose Up\n{step('bc')}BEGIN;\n{step('x')}ROLLBACK;\n",
+        "10_c.sql": f"{step('defgh')}-- //@UNDO\n{DOWN}"},
     "a dump beside its migrations": {"schema.sql": START + step("abcdefgh"), "migrations/1_a.up.sql": START},
     "golang-migrate": {
         "1_a.up.sql": START + step("abc"), "1_a.down.sql": DOWN, "2_b.up.sql": step("de"), "2_b.down.sql": DOWN,
@@ -71,7 +80,7 @@ def dumped(cluster):
         SET ROLE "Dump ""Owner""";
         CREATE TABLE shop.notes AS SELECT unnest('{-- migrate:down, CREATE ROLE postgres, kept}'::text[]) AS body;
         ALTER TABLE shop.notes ENABLE ROW LEVEL SECURITY; GRANT SELECT ON shop.notes TO dump_reader;
-        CREATE POLICY seen ON shop.notes TO dump_reader, dump_audit USING (true);
+        CREATE POLICY "open to all" ON shop.notes TO dump_reader, dump_audit USING (true);
         CREATE TABLE shop.secrets (value text); RESET ROLE;
         SELECT copilot_guard.restrict_column('shop.secrets', 'value')''', database="dumped")
     url = cluster.url(database="dumped")
@@ -90,8 +99,11 @@ def test_a_dump_gets_its_owners_and_grantees(team, dumped, flags):
 
 def test_a_later_script_may_create_a_role_that_a_dump_needed(team, dumped):
     team.write("db/dump.sql", dumped())
-    team.write("roles.sql", "CREATE ROLE postgres;\nCREATE USER dump_reader PASSWORD 'x';\n")
-    assert_answers(team, *NOTES, "--ephemeral", "db", "--ephemeral", "roles.sql")
+    team.write("roles.sql", "CREATE ROLE postgres; CREATE ROLE team;\n"
+                            "CREATE USER dump_reader\n  IN ROLE team PASSWORD 'x'; CREATE ROLE other IN ROLE team;\n")
+    sql, gold = NOTES
+    assert_answers(team, sql + " WHERE pg_has_role('team', 'MEMBER')", gold, "--ephemeral", "db", "--ephemeral",
+                   "roles.sql")
 
 
 @pytest.mark.parametrize("files, message", [
@@ -99,6 +111,7 @@ def test_a_later_script_may_create_a_role_that_a_dump_needed(team, dumped):
     ({"1_a/migration.sql": "CREATE TABLE a (b int UNIQUE INITIALLY DEFERRED);\nINSERT INTO a VALUES (1), (1);"},
      "db/1_a/migration.sql"),
     ({"V1__a.sql": "", "V01.0__b.sql": ""}, "have the same version"),
+    ({"2_a.sql": START, "10_b.sql": step("a")}, "so 10_b.sql comes before 2_a.sql"),
     ({"1_a.down.sql": DOWN}, "has no .sql file to load"),
     ({"a.sql": "S\0E\0"}, "db/a.sql:1: this is not SQL text"),
     ({"a.sql": "CREATE TABLE t ();\nALTER TABLE t ADD a int;\nGRANT SELECT ON t\n  TO b, a;"}, "(a, b); choose one"),

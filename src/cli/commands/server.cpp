@@ -75,11 +75,21 @@ bool is_at_least(const std::string& severity, const std::string& threshold) {
 
 }  // namespace
 
-Database administered_database(const Options& options, std::optional<EphemeralServer>& ephemeral) {
+Database administered_database(const Options& options, std::optional<EphemeralServer>& ephemeral,
+                               const std::vector<std::string>& forbidden) {
   if (options.ephemeral.empty()) return configured_database(options);
-  Database database = ephemeral.emplace(options.ephemeral, options.database).as_administrator();
-  impose_policy(database, options.policy);
-  return database;
+  if (options.policy.empty()) return ephemeral.emplace(options.ephemeral, options.database).as_administrator();
+  const PolicyFile file = read_policy_file(options.policy);
+  std::set<std::string> roles;
+  for (const PolicyFile::Role& role : file.roles) roles.insert(role.place.key);
+  EphemeralServer& server = ephemeral.emplace(options.ephemeral, options.database);
+  server.add_policy_roles(roles);
+  impose_policy(server.as_administrator(), file);
+  for (const std::string& role : server.grant_to_policy_roles(forbidden)) {
+    fmt::print(stderr, "warning: the scripts grant role {} nothing, so it was given SELECT on every table and view\n",
+               terminal_text(role));
+  }
+  return server.as_administrator();
 }
 
 const std::vector<std::string>& audit_severities() {

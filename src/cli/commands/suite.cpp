@@ -53,7 +53,7 @@ Suite::Suite(const Options& options) : config(read_config(config_path(options)))
   policy = read_policy(config.policy);
   const auto prepare_database = [&] {
     if (is_ephemeral) {
-      administered_database(options, server_);
+      administered_database(options, server_, policy.forbidden);
       database = server_->as_reader(options.role);
     }
     Connection& connection = examiner_.emplace(database, policy).connection();

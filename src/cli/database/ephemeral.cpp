@@ -89,16 +89,32 @@ std::vector<std::string> withhold_postgres_variables() {
   return withheld;
 }
 
-// The roles that could run the SQL, with the best kind first. $1 lists those that were made for the scripts.
+// The roles that could run the SQL, with the best kind first. $1 lists those that were made for the scripts, and $2
+// those of the policy file.
 constexpr const char* readers_sql = R"sql(
 SELECT r.rolname FROM pg_roles r
 LEFT JOIN pg_shseclabel l ON l.objoid = r.oid AND l.provider = 'copilot_guard'
-WHERE NOT r.rolsuper AND (r.rolcanlogin OR $1::jsonb ? r.rolname AND (
+WHERE NOT r.rolsuper AND (r.rolcanlogin OR $2::jsonb ? r.rolname OR $1::jsonb ? r.rolname AND (
     SELECT bool_or(has_any_column_privilege(r.oid, c.oid, 'SELECT') AND
                    NOT has_any_column_privilege('public', c.oid, 'SELECT'))
            AND NOT bool_or(has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE'))
     FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace <> 'pg_catalog'::regnamespace))
-ORDER BY l.label IS NULL, NOT r.rolcanlogin FETCH FIRST 1 ROW WITH TIES
+ORDER BY l.label IS NULL, NOT (r.rolcanlogin OR $2::jsonb ? r.rolname) FETCH FIRST 1 ROW WITH TIES
+)sql";
+
+constexpr const char* has_own_grant_sql = R"sql(
+SELECT FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND has_any_column_privilege($1::name, oid, 'SELECT')
+                       AND NOT has_any_column_privilege('public', oid, 'SELECT') LIMIT 1
+)sql";
+
+constexpr const char* grant_reading_script = R"sql(
+SELECT format('GRANT USAGE ON SCHEMA %I TO %I', nspname, :'role'),
+       format('GRANT SELECT (%s) ON %s TO %I', string_agg(quote_ident(column_name), ', '), relation, :'role')
+FROM copilot_guard.column_treatments(quote_ident(:'role')::regrole)
+JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
+WHERE NOT :'forbidden'::jsonb ? concat_ws('.', nspname, relname)
+  AND (NOT :'forbidden'::jsonb ? concat_ws('.', nspname, relname, column_name) OR treatment NOT IN ('open', 'refuse'))
+GROUP BY nspname, relation \gexec
 )sql";
 
 }  // namespace
@@ -106,14 +122,21 @@ ORDER BY l.label IS NULL, NOT r.rolcanlogin FETCH FIRST 1 ROW WITH TIES
 EphemeralServer::EphemeralServer(const std::vector<std::string>& sources, const std::string& database_name)
     : withheld_variables_(withhold_postgres_variables()) {
   std::vector<Script> scripts;
+  std::string hint;
   for (const std::string& source : sources) {
-    for (const ScriptFile& file : list_scripts(source)) scripts.emplace_back(file);
+    const std::vector<ScriptFile> files = list_scripts(source);
+    for (const ScriptFile& file : files) scripts.emplace_back(file);
+    if (hint.empty()) hint = surprise_in_order(files);
   }
   programs_ = find_server_programs();
   owner_ = server_account();
   make_home();
   start();
-  load(scripts, database_name);
+  try {
+    load(scripts, database_name);
+  } catch (const SetupError& error) {
+    throw SetupError(hint.empty() ? error.what() : fmt::format("{} ({})", error.what(), hint));
+  }
 }
 
 void EphemeralServer::make_home() {
@@ -176,7 +199,7 @@ void EphemeralServer::load(const std::vector<Script>& scripts, const std::string
   if (exists()) enter();
   made_roles_ = {administrator};
   for (const Script& script : scripts) {
-    make_missing_roles(script);
+    make_missing_roles(script.needed_roles);
     run_script(script);
     if (database_name_ != name && exists()) enter();
   }
@@ -186,15 +209,31 @@ void EphemeralServer::load(const std::vector<Script>& scripts, const std::string
 }
 
 // A dump names its owners and grantees, and leaves it to the server to have them.
-void EphemeralServer::make_missing_roles(const Script& script) {
-  if (script.needed_roles.empty()) return;
+void EphemeralServer::make_missing_roles(const std::set<std::string>& roles) {
+  if (roles.empty()) return;
   const char* sql = "SELECT name FROM jsonb_array_elements_text($1) name WHERE to_regrole(quote_ident(name)) IS NULL";
-  const std::string names = Json(script.needed_roles).dump();
+  const std::string names = Json(roles).dump();
   std::string commands;
   for (const Row& row : Connection(as_administrator()).rows("look for the roles", sql, {names})) {
     commands += fmt::format("CREATE ROLE {};\n", quote_name(*made_roles_.insert(row[0].value_or("")).first));
   }
   if (!commands.empty()) psql({"-f", "-"}, commands);
+}
+
+void EphemeralServer::add_policy_roles(const std::set<std::string>& roles) {
+  make_missing_roles(roles);
+  policy_roles_ = roles;
+}
+
+std::vector<std::string> EphemeralServer::grant_to_policy_roles(const std::vector<std::string>& forbidden) const {
+  std::vector<std::string> granted;
+  for (const std::string& role : policy_roles_) {
+    if (!made_roles_.contains(role)) continue;
+    if (!Connection(as_administrator()).rows("look for the role's grants", has_own_grant_sql, {role}).empty()) continue;
+    psql({"-v", "role=" + role, "-v", "forbidden=" + Json(forbidden).dump(), "-f", "-"}, grant_reading_script);
+    granted.push_back(role);
+  }
+  return granted;
 }
 
 void EphemeralServer::run_script(const Script& script) const {
@@ -232,7 +271,8 @@ Database EphemeralServer::as_reader(const std::string& role) const {
   Database database = as_administrator();
   std::vector<std::string> candidates;
   if (role.empty()) {
-    for (const Row& row : Connection(database).rows("list the roles", readers_sql, {Json(made_roles_).dump()})) {
+    const Connection::Parameters lists = {Json(made_roles_).dump(), Json(policy_roles_).dump()};
+    for (const Row& row : Connection(database).rows("list the roles", readers_sql, lists)) {
       candidates.push_back(row[0].value_or(""));
     }
     std::ranges::sort(candidates);
@@ -243,11 +283,13 @@ Database EphemeralServer::as_reader(const std::string& role) const {
     }
     if (candidates.size() > 1) {
       throw SetupError(
-          fmt::format("the scripts have several roles ({}); choose one with --role", join(candidates, ", ")));
+          fmt::format("the server has several roles ({}); choose one with --role", join(candidates, ", ")));
     }
   }
   const std::string& reader = role.empty() ? candidates.front() : role;
-  if (made_roles_.contains(reader)) psql({"-c", fmt::format("ALTER ROLE {} LOGIN", quote_name(reader))});
+  if (made_roles_.contains(reader) || policy_roles_.contains(reader)) {
+    psql({"-c", fmt::format("ALTER ROLE {} LOGIN", quote_name(reader))});
+  }
   database.settings["user"] = reader;
   return database;
 }

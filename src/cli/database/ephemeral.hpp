@@ -23,7 +23,14 @@ class EphemeralServer {
 
   Database as_administrator() const;
 
-  // Without a name, it is the one login role that the scripts created, or else the one they guarded.
+  // A policy file's roles, which migrations seldom create. Those that are missing are made, and each can be the reader.
+  void add_policy_roles(const std::set<std::string>& roles);
+
+  // Lets each of them that was made here, and can read nothing, read all that is not forbidden. Gives their names.
+  // Call it once the policy is applied, as a replaced column needs its grant even if it is forbidden.
+  std::vector<std::string> grant_to_policy_roles(const std::vector<std::string>& forbidden) const;
+
+  // Without a name, it is the one role that is guarded, or else the one login role that the scripts created.
   // Failing that, it is the one grantee that was made for them and may only read.
   Database as_reader(const std::string& role) const;
 
@@ -34,7 +41,7 @@ class EphemeralServer {
   void make_home();
   void start();
   void load(const std::vector<Script>& scripts, const std::string& database_name);
-  void make_missing_roles(const Script& script);
+  void make_missing_roles(const std::set<std::string>& roles);
   void run_script(const Script& script) const;
   void psql(const std::vector<std::string>& arguments, std::string_view input = {}) const;
 
@@ -43,6 +50,7 @@ class EphemeralServer {
   Path home_;
   std::string database_name_;
   std::set<std::string> made_roles_;
+  std::set<std::string> policy_roles_;
   std::vector<std::string> withheld_variables_;
   std::optional<Cleanup> remove_home_;
   std::optional<Child> server_;

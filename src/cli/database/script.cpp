@@ -27,9 +27,6 @@ enum class LineKind { sql, data, dropped, up_marker };
 
 // Reads bytes, as a dump names its own encoding.
 void for_each_line(const Path& path, const std::function<void(const std::string&, LineKind)>& visit) {
-  // Of dbmate, goose, sql-migrate and node-pg-migrate.
-  static const RE2& marker = text::compile(
-      R"((?i)^\x{FEFF}?\s*--\s*(?:(?:migrate:\s*|\+goose\s+|\+migrate\s+)(up|down)\b|(up|down) migration\s*$))");
   static const RE2& starts_data = text::compile(R"((?i)^\\?copy\b.*\bfrom stdin\b)");
   // pg_dump 17 writes this, and older servers refuse it.
   constexpr std::string_view newer_setting = "SET transaction_timeout = 0;";
@@ -46,8 +43,8 @@ void for_each_line(const Path& path, const std::function<void(const std::string&
     if (in_data) {
       in_data = strip(line) != "\\.";
       visit(line, LineKind::data);
-    } else if (text::Match<2> match; text::find<2>(marker, line, 0, match)) {
-      in_down = ascii_lower(match[1].empty() ? match[2] : match[1]) == "down";
+    } else if (const std::optional<Section> section = section_started_by(line)) {
+      in_down = section == Section::down;
       visit(line, in_down ? LineKind::dropped : LineKind::up_marker);
     } else if (in_down || strip(line) == newer_setting) {
       visit(line, LineKind::dropped);
@@ -66,7 +63,8 @@ const RE2& role_creation() {
 // A name too many costs nothing but an unused role.
 void find_needed_roles(std::string_view statements, std::set<std::string>& roles) {
   static const RE2& mention = text::compile(
-      R"((?i)(?:\b(?:grant|create\s+policy)\b[^;]*?\sto|\brevoke\b[^;]*?\sfrom|\bowner\s+to|\bauthorization)\s+'?()" +
+      R"((?i)(?:\b(?:grant|(?:create|alter)\s+policy)\b(?:"[^"\n]*"|[^;"])*?\sto|\brevoke\b(?:"[^"\n]*"|[^;"])*?\sfrom|)"
+      R"(\bowner\s+to|\bauthorization|\balter\s+(?:role|user))\s+'?()" +
       sql_name + R"((?:\s*,\s*)" + sql_name + ")*)");
   static const RE2& grantor =
       text::compile(R"((?i)\b(?:privileges\s+for\s+(?:role|user)|granted\s+by)\s+()" + sql_name + ")");
@@ -82,6 +80,35 @@ void find_needed_roles(std::string_view statements, std::set<std::string>& roles
   });
 }
 
+// Turns CREATE ROLE into ALTER ROLE for the roles that exist, a line at a time.
+class RoleRewriter {
+ public:
+  explicit RoleRewriter(const std::set<std::string>& made_roles) : made_roles_(made_roles) {}
+
+  std::string rewrite(const std::string& line) {
+    static const RE2& part = text::compile(role_creation().pattern() + R"(|\bin\s+(?:role|group)\s+()" + sql_name +
+                                           R"((?:\s*,\s*)" + sql_name + ")*)|;");
+    std::string rewritten;
+    std::size_t copied = 0;
+    text::for_each_match<3>(part, line, [&](const auto& match) {
+      const auto& [whole, kind, name, groups] = match;
+      if (groups.empty()) role_ = !name.empty() && made_roles_.contains(unquoted(name)) ? name : "";
+      if (role_.empty()) return;
+      rewritten.append(line, copied, text::start_of(whole, line) - copied);
+      // ALTER ROLE has no such clause.
+      if (!groups.empty()) rewritten += fmt::format("; GRANT {} TO {}; ", groups, role_);
+      if (ascii_lower(kind) == "user") rewritten += fmt::format("ALTER ROLE {} LOGIN; ", role_);
+      rewritten += "ALTER ROLE " + role_;
+      copied = text::end_of(whole, line);
+    });
+    return rewritten.append(line, copied);
+  }
+
+ private:
+  const std::set<std::string>& made_roles_;
+  std::string role_;  // whose statement is being rewritten
+};
+
 }  // namespace
 
 Script::Script(const ScriptFile& file) : path(file.path), in_one_transaction(file.is_migration) {
@@ -92,7 +119,8 @@ Script::Script(const ScriptFile& file) : path(file.path), in_one_transaction(fil
   static const RE2& hides_roles = text::compile(R"((?im)^\s*\\(?:i|ir|include\w*)\s|\bcreate\s+(?:role|user)\s+[%':]|)"
                                                 R"(\balter\s+(?:role|user)\s+\S+\s+rename\b)");
   static const RE2& needs_own_transactions = text::compile(
-      R"((?im)transaction:false|no ?transaction|\bconcurrently\b|\bvacuum\b|\breindex\b|\badd\s+value\b|\bcommit\s*;|^\s*\\|)"
+      R"((?im)transaction:false|no ?transaction|\bconcurrently\b|\bvacuum\b|\breindex\b|\badd\s+value\b|^\s*\\|)"
+      R"(\b(?:commit|rollback)(?:\s+work|\s+transaction)?\s*;|^\s*(?:call|cluster|discard|set\s+transaction)\b|)"
       R"(\b(?:create|drop|alter)\s+(?:database|tablespace|system|subscription)\b)");
   std::string statements;
   for_each_line(path, [&](const std::string& line, LineKind kind) {
@@ -118,19 +146,10 @@ std::optional<std::string> Script::adapted_text(const std::set<std::string>& mad
     return std::nullopt;
   }
   std::string adapted;
+  RoleRewriter roles(made_roles);
   for_each_line(path, [&](const std::string& line, LineKind kind) {
-    std::size_t copied = 0;
-    if (kind == LineKind::sql) {
-      text::for_each_match<2>(role_creation(), line, [&](const auto& match) {
-        if (!made_roles.contains(unquoted(match[2]))) return;
-        adapted.append(line, copied, text::start_of(match[0], line) - copied);
-        if (ascii_lower(match[1]) == "user") adapted += fmt::format("ALTER ROLE {} LOGIN; ", match[2]);
-        adapted += fmt::format("ALTER ROLE {}", match[2]);
-        copied = text::end_of(match[0], line);
-      });
-    }
     // The last statement of an up section needs no semicolon of its own.
-    adapted.append(kind == LineKind::dropped ? ";" : line.substr(copied)).append("\n");
+    adapted.append(kind == LineKind::dropped ? ";" : kind == LineKind::sql ? roles.rewrite(line) : line).append("\n");
   });
   return adapted;
 }

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <functional>
 #include <map>
+#include <set>
 
 #include "cli/errors.hpp"
 #include "cli/strings.hpp"
@@ -51,7 +53,7 @@ bool is_sql_file(const Path& path) {
 }
 
 bool is_down_file(const Path& path) {
-  static const RE2& by_name = text::compile(R"((?i)(?:^|\.)(?:down|rollback)\.sql$|^U\d[\d._]*__)");
+  static const RE2& by_name = text::compile(R"((?i)(?:^|\.)(?:down|undo|rollback)\.sql$|^U\d[\d._]*__)");
   static const RE2& by_twin = text::compile(R"(^(.*[_-])down\.sql$)");
   const std::string name = path.filename().string();
   text::Match<1> match;
@@ -64,14 +66,16 @@ class FlywayFiles {
  public:
   // False if the name is not Flyway's.
   bool add(const Path& path) {
-    static const RE2& versioned = text::compile(R"((?i)^([VB])(\d+(?:[._]\d+)*)(?:__.*)?\.sql$)");
-    static const RE2& repeatable = text::compile(R"((?i)^R__(.*)\.sql$)");
+    static const RE2& versioned = text::compile(R"(^([VB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$)");
+    static const RE2& repeatable = text::compile(R"(^R__(.*)\.(?i:sql)$)");
     static const RE2& callback = text::compile(
         R"(^((?:before|after)(?:Each)?(?:Migrate|Repeatables|Versioned|Undo|Clean|Info|Validate|Baseline|Repair|Connect))"
         R"([A-Za-z]*)(?:__.*)?\.sql$)");
     const std::string name = path.filename().string();
     if (text::Match<2> match; text::find<2>(versioned, name, 0, match)) {
-      auto& files = ascii_lower(match[1]) == "v" ? versioned_ : baselines_;
+      // A baseline makes other files idle, so B1.sql is not taken for one.
+      if (match[1] == "B" && name.find("__") == std::string::npos) return false;
+      auto& files = match[1] == "V" ? versioned_ : baselines_;
       if (const auto [first, is_new] = files.emplace(sortable_version(match[2]), path); !is_new) {
         throw SetupError(fmt::format("{} and {} have the same version", first->second.string(), path.string()));
       }
@@ -134,14 +138,42 @@ class FlywayFiles {
   std::multimap<std::string, Path> callbacks_;
 };
 
+bool has_line(const Path& path, const std::function<bool(const std::string&)>& fits) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (fits(line)) return true;
+  }
+  return false;
+}
+
 // Tools such as dbmate keep a dump of the whole schema beside its migrations.
 bool may_create_tables(const ScriptFile& script) {
   static const RE2& sign = text::compile(R"((?i)^\s*(?:create\s+(?:unlogged\s+)?table\b|\\i))");
-  std::ifstream file(script.path);
-  for (std::string line; std::getline(file, line);) {
-    if (text::contains(line, sign)) return true;
+  return has_line(script.path, [](const std::string& line) { return text::contains(line, sign); });
+}
+
+// Plain files run in order of name, as in the PostgreSQL image, so 200 comes between 10 and 30. Their numbers only
+// count as such if a tool wrote them, or if they go 1, 2, 3 and on to 10.
+bool go_by_number(const std::vector<ScriptFile>& scripts) {
+  std::set<std::string> numbers;
+  for (const ScriptFile& script : scripts) {
+    const std::string name = script.path.filename().string();
+    const std::size_t start = std::min(name.find_first_of("0123456789"), name.size());
+    numbers.insert(name.substr(start, name.find_first_not_of("0123456789", start) - start));
   }
-  return false;
+  const std::set<std::string> counting = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"};
+  return std::ranges::includes(numbers, counting) || std::ranges::any_of(scripts, [](const ScriptFile& script) {
+           return script.is_migration ||
+                  has_line(script.path, [](const std::string& line) { return section_started_by(line).has_value(); });
+         });
+}
+
+// Beside a script that makes the tables, a folder such as old/ is no part of the schema.
+bool is_migration_folder(const Path& folder, const Path& script) {
+  return fs::exists(script) && (std::isdigit(static_cast<unsigned char>(folder.filename().string()[0])) != 0 ||
+                                std::ranges::none_of(entries_of(folder.parent_path()), [](const Path& entry) {
+                                  return is_sql_file(entry) && may_create_tables({entry});
+                                }));
 }
 
 std::vector<ScriptFile> scripts_in(const Path& folder) {
@@ -154,8 +186,11 @@ std::vector<ScriptFile> scripts_in(const Path& folder) {
       scripts.push_back({entry, entry.filename().string().ends_with(".up.sql")});
     } else if (fs::is_directory(entry)) {
       const Path inside = entry / (fs::exists(entry / "up.sql") ? "up.sql" : "migration.sql");
-      fs::exists(inside) ? scripts.push_back({inside, true}) : subfolders.push_back(entry);
+      is_migration_folder(entry, inside) ? scripts.push_back({inside, true}) : subfolders.push_back(entry);
     }
+  }
+  if (!std::ranges::is_sorted(scripts, {}, &ScriptFile::path) && !go_by_number(scripts)) {
+    std::ranges::sort(scripts, {}, &ScriptFile::path);
   }
   const auto nested = std::ranges::find_if(subfolders, [](const Path& path) {
     return is_one_of(path.filename().string(), {"migrations", "migration"});
@@ -176,6 +211,26 @@ std::vector<ScriptFile> scripts_in(const Path& folder) {
 }
 
 }  // namespace
+
+std::optional<Section> section_started_by(const std::string& line) {
+  // Of dbmate, goose, sql-migrate, node-pg-migrate, tern and MyBatis.
+  static const RE2& marker = text::compile(
+      R"((?i)^\x{FEFF}?\s*--\s*(?:(?:migrate:\s*|\+goose\s+|\+migrate\s+)(up|down)\b|(up|down) migration\s*$|)"
+      R"(-- create above / drop below ----|//\s*@undo\b))");
+  text::Match<2> match;
+  if (!text::find<2>(marker, line, 0, match)) return std::nullopt;
+  return ascii_lower(match[1].empty() ? match[2] : match[1]) == "up" ? Section::up : Section::down;
+}
+
+std::string surprise_in_order(const std::vector<ScriptFile>& files) {
+  const auto pair = std::ranges::adjacent_find(files, [](const ScriptFile& first, const ScriptFile& second) {
+    return !first.is_migration && !second.is_migration && first.path.parent_path() == second.path.parent_path() &&
+           first.path < second.path && sortable_name(first.path.string()) > sortable_name(second.path.string());
+  });
+  if (pair == files.end()) return "";
+  return fmt::format("plain files run in order of name, so {} comes before {}; give the numbers one width",
+                     pair[0].path.filename().string(), pair[1].path.filename().string());
+}
 
 std::vector<ScriptFile> list_scripts(const Path& source) {
   if (fs::is_regular_file(source)) {

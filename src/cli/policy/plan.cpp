@@ -108,9 +108,7 @@ void apply_policy(const Ask& ask, const PolicyFile& file, const PolicyPlan& plan
   }
 }
 
-void impose_policy(const Database& database, const std::string& path) {
-  if (path.empty()) return;
-  const PolicyFile file = read_policy_file(path);
+void impose_policy(const Database& database, const PolicyFile& file) {
   AdminSession session(database);
   session.rows("begin", "BEGIN");
   PolicyPlan plan;

@@ -28,7 +28,7 @@ void lock_policy(const Ask& ask);
 // Throws unless the database matches the file afterwards.
 void apply_policy(const Ask& ask, const PolicyFile& file, const PolicyPlan& plan);
 
-// Applies the file to a throwaway server, loosening or not. It does nothing for an empty path.
-void impose_policy(const Database& database, const std::string& path);
+// Applies the file to a throwaway server, loosening or not.
+void impose_policy(const Database& database, const PolicyFile& file);
 
 }  // namespace copilot_guard::cli

@@ -312,6 +312,23 @@ def test_the_throwaway_server_gets_the_policy(team):
     assert "--policy requires --ephemeral" in team.command("run", "--policy", "guard.yaml").stderr
 
 
+@pytest.mark.parametrize("roles, unlisted", [
+    ("", "correct"), ('GRANT SELECT (id, pay) ON people TO "Bot\'s";', "blocked_statement"),
+    ('CREATE ROLE "Bot\'s"; GRANT SELECT (id, pay) ON people TO "Bot\'s";', "blocked_statement")])
+def test_the_throwaway_server_gets_the_files_roles(team, roles, unlisted):
+    team.write("policy.yaml", {"forbidden": ["public.people.email", "public.people.pay", "shop.keys"]})
+    team.write("db/schema.sql", f"""CREATE TABLE people AS SELECT 1 AS id, 'a@example.test' AS email, 5 AS pay;
+        CREATE SCHEMA shop; CREATE TABLE shop.keys (a int); CREATE VIEW shop."Odd One" AS SELECT 1 AS "A";
+        REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE app LOGIN; {roles}""")
+    team.write("guard.yaml", {"roles": {"Bot's": {"classes": {"pay": "mask"}}}, "columns": {
+        "public.people.email": "restricted", "public.people.pay": {"class": "pay", "mask": "0"}}})
+    team.cases(masked=case("SELECT id, pay FROM people", "SELECT 1, 0"), view=case('TABLE shop."Odd One"', "SELECT 1"),
+               leak=case("SELECT email FROM people", None))
+    done = team.run("--ephemeral", "db", "--policy", "guard.yaml")
+    assert done.verdicts == {"masked": "correct", "view": unlisted, "leak": "policy_violation"}
+    assert ("the scripts grant role Bot's nothing" in done.stderr) == (not roles)
+
+
 def test_from_reads_lists_just_what_was_named(site):
     site.sql("""CREATE ROLE reader LOGIN IN ROLE pg_read_all_data; CREATE TABLE "Odd.One" ("A" int, a int, "*" int);
                 CREATE TABLE gone (a int);
