@@ -190,6 +190,14 @@ def test_review_shows_the_few_rows_that_tell_the_queries_apart(team):
     assert lines[-7:] == ["gold gives: 1 rows", "  count", "  0", "", "model gives: 1 rows", "  count", "  1"]
 
 
+def test_review_shows_the_column_that_a_view_filters_by(team):
+    flags = prepare(team, SHOP + "CREATE VIEW noted AS SELECT id FROM orders WHERE note IS NOT NULL;" + READER)
+    team.cases(view=case("SELECT id FROM orders", "SELECT id FROM noted"))
+    lines = team.command("review", "view", *flags).stdout.splitlines()
+    heading = lines.index("public.orders: 1 rows")
+    assert lines[heading + 1] == "  id | kind | note" and lines[heading + 2].endswith(" | NULL")
+
+
 def test_review_shows_nothing_protected(team):
     flags = prepare(team, f"""
         CREATE TABLE people (ssn text PRIMARY KEY, email text, bio text, age int);

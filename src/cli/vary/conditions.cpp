@@ -53,6 +53,8 @@ class PlanReader {
     for (const std::string& expression : expressions_) {
       const std::vector<Piece> pieces = pieces_of(expression);
       read_brackets(pieces, false);
+      if (!filters_.contains(expression)) continue;
+      for (const Piece& piece : pieces) facts_.filtered.insert(piece.fields.begin(), piece.fields.end());
     }
     return std::move(facts_);
   }
@@ -67,7 +69,9 @@ class PlanReader {
       } else if (key.ends_with("Cond") || key.ends_with("Filter") || key.ends_with("Condition") || key == "Output" ||
                  key == "Function Call") {
         for (const Json& expression : value) {
-          if (expression.is_string()) expressions_.insert(expression.get<std::string>());
+          if (!expression.is_string()) continue;
+          expressions_.insert(expression.get<std::string>());
+          if (key != "Output") filters_.insert(expression.get<std::string>());
         }
       }
     }
@@ -191,6 +195,7 @@ class PlanReader {
   const Positions& scene_;
   std::map<std::string, std::size_t> relation_of_alias_;
   std::set<std::string> expressions_;
+  std::set<std::string> filters_;  // those that are no output
   QueryFacts facts_;
 };
 

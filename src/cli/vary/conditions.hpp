@@ -2,6 +2,7 @@
 // opened and every comparison has brackets of its own. It only aims the values, so a miss costs no correctness.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Condition {
 struct QueryFacts {
   std::vector<Condition> conditions;
   std::vector<std::string> loose_literals;  // those that belong to no known column
+  std::set<FieldId> filtered;               // the columns that decide which rows get through, in views and policies too
   bool hides_joins = false;                 // the plan does not show what a subquery is compared with
   bool reads_clock = false;
 };

@@ -260,6 +260,8 @@ Aim Pools::aim_at(const std::array<std::string, 2>& queries, const std::set<Fiel
   }
   const Facts facts = {read_facts(reader_, schema, stage_.scene(), queries[0]),
                        read_facts(reader_, schema, stage_.scene(), queries[1])};
+  aim.shown = used;
+  for (const QueryFacts& query : facts) aim.shown.insert(query.filtered.begin(), query.filtered.end());
   add_edges(aim, facts);
   for (auto& [id, pool] : aim.pools) sort_by_tests(id, pool, facts);
   pass_to_parents(aim, stage_);

@@ -34,6 +34,7 @@ struct Aim {
   std::map<FieldId, Pool> pools;
   std::vector<Link> links;
   std::set<FieldId> used;
+  std::set<FieldId> shown;   // the used columns, and those by which a view or a policy filters
   std::set<FieldId> secret;  // linked columns whose values must not get into one that the reader may see
   Positions sizes;           // of groups and results, as the queries name them
 };

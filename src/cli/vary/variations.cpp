@@ -109,7 +109,7 @@ std::optional<Finding> Variations::search(const Case& test_case, const std::stri
       note_varied(variation);
       Outcome outcome = trial.judge();
       if (outcome.kind == Outcome::Kind::different) {
-        return Finding{gold_sql,          answer, trial.options(), number + 1, std::move(variation.rows), aim.used,
+        return Finding{gold_sql,          answer, trial.options(), number + 1, std::move(variation.rows), aim.shown,
                        std::move(outcome)};
       }
       if (outcome.kind == Outcome::Kind::same || outcome.kind == Outcome::Kind::both_empty) {
