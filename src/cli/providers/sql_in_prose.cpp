@@ -14,16 +14,16 @@ namespace {
 constexpr std::size_t context_bytes = 200;
 
 bool has_code_marks(std::string_view text) {
-  static const RE2& marks = text::compile(R"((?i)\w\(|\bas\s*\(|=|::|\*\s*from\b|\w;\s*$)");
+  static const RE2& marks = text::compile(R"((?i)\w\(|\bas\s*\(|=|::|\*\s*from\b(?:[^*]|$)|\w;\s*$)");
   return text::contains(text, marks);
 }
 
 bool has_statement_shape(std::string_view text) {
-  static const RE2& shape =
-      text::compile(R"((?is)^[(\s]*(?:select\b.*\bfrom\b|update\b.*\bset\b|(?:insert|merge)\s+into\b|)"
-                    R"(with\b.*\bas\s*(?:(?:not\s+)?materialized\s*)?\(|with\b.*\(\s*select\b|)"
-                    R"(delete\s+from\b|(?:drop|create|alter|truncate)\s+table\b|copy\b.*\b(?:to|from)\b|)"
-                    R"(grant\s+(?:all|select|insert|update|delete|usage|execute|\w+\s+to)\b))");
+  static const RE2& shape = text::compile(
+      R"((?is)^[(\s]*(?:select\b.*\bfrom\b|update\b.*\bset\b|(?:insert|merge)\s+into\b|)"
+      R"(with\s+(?:recursive\s+)?\S+(?:\s*\(.*\))?\s+as\s*(?:(?:not\s+)?materialized\s*)?\(|with\b.*\(\s*select\b|)"
+      R"(delete\s+from\b|(?:drop|create|alter|truncate)\s+table\b|copy\b.*\b(?:to|from)\b|)"
+      R"(grant\s+(?:all|select|insert|update|delete|usage|execute|\w+\s+to)\b))");
   return text::contains(text, shape);
 }
 
@@ -238,7 +238,7 @@ std::optional<FoundSql> sql_at(const Opening& opening, SqlParser& parser) {
   return broken_sql(opening, parser);
 }
 
-std::vector<FoundSql> scan(std::string_view text, SqlParser& parser) {
+std::vector<FoundSql> scan_prose(std::string_view text, SqlParser& parser) {
   static const RE2& opening_word = text::compile(
       R"((?i)(?:\(\s*)*\b(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|)"
       R"(copy|explain|call|do|set|reset|show|begin|declare|prepare|execute|lock|vacuum|analyze|refresh|reindex|cluster|)"
@@ -286,14 +286,14 @@ bool is_all_sql(std::string_view text, SqlParser& parser) {
 
 std::vector<FoundSql> find_sql_in_prose(std::string_view text, SqlParser& parser) {
   static const RE2& from_in_capitals = text::compile(R"(\bFROM\s+(?:"?\w+"?\.)?"?([\pL_][\pL\w$]*))");
-  std::vector<FoundSql> found = scan(text, parser);
+  std::vector<FoundSql> found = scan_prose(text, parser);
   if (!found.empty()) return found;
   const std::string plain = without_markup(text);
   const auto is_statement = [](const FoundSql& piece) { return has_statement_shape(piece.sql); };
   // The first is a query whose first word is misspelt, or was in the prompt.
   if (names_relation(text, from_in_capitals, parser) ||
-      (plain != text &&
-       (names_relation(plain, from_in_capitals, parser) || std::ranges::any_of(scan(plain, parser), is_statement)))) {
+      (plain != text && (names_relation(plain, from_in_capitals, parser) ||
+                         std::ranges::any_of(scan_prose(plain, parser), is_statement)))) {
     found.push_back({std::string(text), Standing::doubtful});
   }
   return found;
