@@ -43,7 +43,7 @@ const char* name_of(Treatment treatment);
 struct Restriction {
   std::string class_name;  // empty if it has none
   std::string mask;
-  bool mask_is_free = false;  // the owner lets the masked value be used in any way
+  bool mask_is_free = false;     // the owner lets the masked value be used in any way
   bool ends_at_refresh = false;  // of the materialized view that has it
 
   bool operator==(const Restriction&) const = default;
