@@ -94,8 +94,8 @@ def resealed(line, **changes):
     return text[:text.rindex(b',"hash":')] + f',"hash":"{line_hash(text)}"}}\n'.encode()
 
 
-def write_history(store, events, events_per_file):
-    """Replaces the store with a chain of these events, while the server is down."""
+def write_history(store, events, events_per_file, closed=False):
+    """Replaces the store with a chain of these events, while the server is down. Unless closed, it was interrupted."""
     store.cluster.stop()
     shutil.rmtree(store.directory, ignore_errors=True)
     store.directory.mkdir(mode=0o700)
@@ -108,6 +108,11 @@ def write_history(store, events, events_per_file):
     for start in range(0, len(lines), events_per_file):
         path = store.directory / f"{store.noun}s-{start + 1:020}.jsonl"
         path.write_text("".join(lines[start:start + events_per_file]))
+    if closed:
+        anchor = {"v": 1, "first_seq": 1, "seq": len(lines), "hash": previous, "closed": True, "lost": 0,
+                  "directory_inode": store.directory.stat().st_ino}
+        (store.directory / "anchor").write_text(json.dumps(anchor) + "\n")
+    for path in store.directory.iterdir():
         os.chown(path, store.directory.stat().st_uid, -1)
     store.cluster.start()
     store.settle()

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/errors.hpp"
+#include "cli/period.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -30,7 +31,8 @@ constexpr const char* read_relations_sql = R"(
            bool_and(is_here)
     FROM seen AS reader GROUP BY role)";
 
-constexpr const char* start_of_reads_sql = "SELECT coalesce(now() - nullif($1, '')::interval, '-infinity')";
+constexpr const char* start_of_reads_sql =
+    "SELECT start, start <= now() FROM coalesce(now() - nullif($1, '')::interval, '-infinity') AS start";
 constexpr const char* holes_in_record_sql = R"(
     SELECT EXISTS (SELECT FROM copilot_guard.read_gaps WHERE time >= $1),
            (SELECT date_trunc('minute', min(time)) FROM copilot_guard.reads
@@ -39,7 +41,9 @@ constexpr const char* holes_in_record_sql = R"(
 }  // namespace
 
 std::vector<std::string> limit_to_reads(const Ask& ask, const std::string& since, PolicyState& state) {
-  const std::string start = ask("read --since", start_of_reads_sql, {since}).at(0).at(0).value_or("");
+  const Row period = ask("read --since", start_of_reads_sql, {since}).at(0);
+  check_since(since, period[1] == "t");
+  const std::string start = period[0].value_or("");
   std::map<std::string, Row> reads;
   for (Row& row : ask("read the record of reads", read_relations_sql, {start})) reads[row[0].value_or("")] = row;
 

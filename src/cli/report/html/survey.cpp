@@ -1,11 +1,10 @@
 #include "cli/report/html/survey.hpp"
 
-#include <fmt/core.h>
-
 #include <future>
 #include <nlohmann/json.hpp>
 
 #include "cli/errors.hpp"
+#include "cli/period.hpp"
 #include "cli/policy/session.hpp"
 #include "cli/report/html/queries.hpp"
 
@@ -36,10 +35,7 @@ class SurveySession {
 };
 
 void check_surveyed_server(const Json& server, const std::string& since) {
-  // The server would take a bare number for seconds.
-  if (!since.empty() && (server["looks_back"] == false || since.find_first_not_of("0123456789. ") == since.npos)) {
-    throw SetupError(fmt::format("--since takes a length of time such as '7 days' or 12h, not '{}'", since));
-  }
+  check_since(since, server["looks_back"] != false);
   if (server["version"] == "0.1.0") {
     throw SetupError("this database has version 0.1.0 of the extension; run ALTER EXTENSION copilot_guard UPDATE");
   }
