@@ -1,10 +1,13 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <iostream>
+#include <sstream>
 
 #include "cli/commands/commands.hpp"
 #include "cli/errors.hpp"
 #include "cli/escape.hpp"
 #include "cli/interrupt.hpp"
+#include "text/redact.hpp"
 
 namespace copilot_guard::cli {
 namespace {
@@ -236,7 +239,11 @@ int dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_passed : exit_setup_error;
+    // The message repeats a stray argument, which may be a URL with a password.
+    std::ostringstream complaint;
+    const int code = app.exit(error, std::cout, complaint);
+    std::fputs(text::redact(complaint.str()).c_str(), stderr);
+    return code == 0 ? exit_passed : exit_setup_error;
   }
   std::erase(options.ephemeral, "");
   if (chosen != nullptr) return chosen(options);

@@ -1,14 +1,16 @@
 """What `create` checks, and what it brings along."""
 
 import os
+import re
+import subprocess
 import threading
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from harness.cluster import running_cluster
-from harness.replica import PASSWORD, Pair
+from harness.cluster import running_cluster, wait_until
+from harness.replica import PASSWORD, POLICY, Pair
 
 RICH = r'''
 CREATE SCHEMA "Odd ""Name""";
@@ -215,3 +217,68 @@ def test_a_second_create_and_another_source_are_refused(replica, tmp_path):
         assert "another database" in replica.run(command, code=2)
     replica.url = own
     replica.assert_same()
+
+
+def test_a_stray_url_is_not_repeated_with_its_password(pair):
+    assert "not expected" in pair.run("status", pair.url.replace("app@", f"app:{PASSWORD}@"), code=2)
+
+
+def test_an_observed_role_is_kept_from_the_password(pair):
+    pair.policy.write_text(POLICY.replace("{}", "{mode: observe}"))
+    assert "REVOKE pg_read_all_data FROM llm" in pair.run("create", code=2) and pair.leftovers() == []
+    pair.here("REVOKE pg_read_all_data FROM llm")
+    try:
+        assert "GRANT SELECT ON ALL TABLES" in pair.run("create")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            pair.here("SELECT subconninfo FROM pg_subscription", "llm")
+        assert "observe mode" not in pair.run("status")
+    finally:
+        pair.here("GRANT pg_read_all_data TO llm")
+    assert "role llm is in observe mode" in pair.run("status")
+
+
+def test_a_generated_column_is_no_part_of_an_identity(pair):
+    twice = "twice int GENERATED ALWAYS AS (n * 2) STORED"
+    pair.write(f"""CREATE TABLE in_key (n int, {twice} PRIMARY KEY); CREATE TABLE beside (n int PRIMARY KEY, {twice});
+                   CREATE TABLE both_ways (n int, {twice} PRIMARY KEY); ALTER TABLE both_ways REPLICA IDENTITY FULL;
+                   CREATE TABLE whole (n int, {twice}); ALTER TABLE whole REPLICA IDENTITY FULL""")
+    output = pair.run("create", code=2)
+    named = {name for name in ("in_key", "beside", "both_ways", "whole") if f"{name} has a generated column" in output}
+    is_18 = int(pair.there("SHOW server_version_num")[0][0]) >= 180000
+    assert named == {"in_key", "both_ways"} | ({"whole"} if is_18 else set())
+
+
+def test_functions_that_run_for_each_row_find_what_they_call(pair):
+    pair.write("""
+        CREATE FUNCTION squeeze(t text) RETURNS text IMMUTABLE LANGUAGE sql AS $$ SELECT replace(t, ' ', '') $$;
+        CREATE FUNCTION slug(t text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower(squeeze(t))';
+        CREATE FUNCTION fits(t text) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN squeeze(t) > $$$$; END';
+        CREATE FUNCTION sort_key(t text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT upper(squeeze(t))';
+        ALTER TABLE customers ADD slug text GENERATED ALWAYS AS (slug(name)) STORED, ADD CHECK (fits(name))""")
+    pair.run("create")
+    pair.write("CREATE INDEX ON customers (sort_key(name))")
+    assert "to be copied" not in pair.run("sync")
+    pair.write("UPDATE customers SET name = 'A b'")
+    pair.assert_same()
+    assert pair.here("SELECT slug, sort_key(name) FROM customers WHERE id = 1", "llm") == [("ab", "AB")]
+    assert pair.refuses("SELECT sort_key(email) FROM customers")
+
+
+def test_one_server_cannot_be_both_sides(pair):
+    pair.url = pair.target.url()
+    assert "are one server" in pair.run("create", code=2)
+
+
+def test_the_report_takes_no_alarm_at_the_replicas_own_labels(replica, tmp_path):
+    def removals():
+        wait_until(lambda: replica.here("SELECT 1 FROM copilot_guard.event_store_status() WHERE queued_bytes = 0"))
+        command = [replica.program, "report", "--html-out", tmp_path / "page"]
+        subprocess.run(command, env=replica.environment, check=True)
+        return sum(map(int, re.findall(r"(\d+) labels? or canar", (tmp_path / "page").read_text())))
+
+    before = removals()
+    replica.write("CREATE TABLE cards (id int PRIMARY KEY)")
+    replica.run("sync")
+    replica.run("sync")
+    replica.here("SECURITY LABEL ON COLUMN customers.email IS NULL")
+    assert removals() == before + 1

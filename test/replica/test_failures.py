@@ -145,9 +145,7 @@ def test_the_schema_changes_during_the_first_copy(pair):
 
 
 def test_a_copy_that_fails_leaves_no_slot(pair):
-    pair.write("""CREATE FUNCTION one() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 1';
-                  CREATE FUNCTION needs_path() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN one(); END';
-                  ALTER TABLE orders ADD CHECK (needs_path() = 1)""")
+    pair.write("ALTER TABLE orders ADD CHECK (current_setting('wal_level') = 'logical')")
     assert "not copied: public.orders" in pair.run("create", code=2)
     assert pair.leftovers() == []
 

@@ -70,6 +70,9 @@ MIGRATIONS = {
         ["DELETE FROM events WHERE year = 2", "CREATE TABLE events_2 PARTITION OF events FOR VALUES IN (2)",
          "INSERT INTO events VALUES (4, 2, 'd')"], ["events_2", "events_rest"]),
     "detached partition": (["ALTER TABLE events DETACH PARTITION events_1", "UPDATE events_1 SET year = 9"], []),
+    "detached after a rename": (
+        ["ALTER INDEX events_1_pkey RENAME TO old_key", "ALTER TABLE events DETACH PARTITION events_1",
+         "UPDATE events_1 SET year = 9"], []),
     "dropped partition": (["DROP TABLE events_1"], []),
     "new enum values": (
         ["ALTER TYPE mood ADD VALUE 'meh' BEFORE 'glad'; ALTER TYPE mood ADD VALUE 'wild'",
@@ -83,7 +86,7 @@ MIGRATIONS = {
     "views and functions": (
         ["CREATE OR REPLACE VIEW totals AS SELECT customer_id, sum(total + 1) FROM orders GROUP BY 1",
          "CREATE OR REPLACE FUNCTION twice(n int) RETURNS int IMMUTABLE LANGUAGE sql RETURN n + n",
-         "CREATE MATERIALIZED VIEW kept AS SELECT twice(2), * FROM top"], []),
+         "CREATE MATERIALIZED VIEW kept AS SELECT twice(2), * FROM top"], ["moods"]),
     "no longer generated": (
         ["ALTER TABLE moods ALTER double DROP EXPRESSION", "UPDATE moods SET double = 9"], ["moods"]),
 }
@@ -224,3 +227,52 @@ def test_a_table_that_loses_its_identity_is_unpublished(replica):
     replica.run("sync", "--skip", "public.log")
     replica.assert_same("log")
     assert not replica.refuses("TABLE orders")
+
+
+def test_rows_that_fail_an_unvalidated_check_still_come(pair):
+    pair.write("CREATE DOMAIN stars AS int; ALTER TABLE customers ADD stars stars DEFAULT 0",
+               "ALTER DOMAIN stars ADD CHECK (VALUE > 0) NOT VALID",
+               "ALTER TABLE orders ADD CONSTRAINT big CHECK (total > 50) NOT VALID")
+    pair.run("create")
+    pair.write("UPDATE customers SET name = 'x'", "ALTER TABLE orders ALTER id TYPE bigint")
+    assert copied(pair.run("sync")) == ["orders"]
+    pair.assert_same()
+    assert pair.here("SELECT convalidated FROM pg_constraint WHERE conname = 'big'") == [(False,)]
+
+
+def test_a_type_changes_with_the_one_inside_it(pair):
+    pair.write("""CREATE TYPE core AS (x int); CREATE TYPE shell AS (core core, n int);
+                  CREATE DOMAIN cores AS core[] CHECK (cardinality(VALUE) > 0);
+                  CREATE TABLE nested (id int PRIMARY KEY, shell shell, cores cores);
+                  INSERT INTO nested VALUES (1, ROW(ROW(1), 2), ARRAY[ROW(3)::core])""")
+    pair.run("create")
+    pair.write("ALTER TYPE core ADD ATTRIBUTE y int")
+    assert copied(pair.run("sync")) == ["nested"]
+    pair.assert_same()
+
+
+def test_an_idle_transaction_on_the_target_stops_sync_with_a_message(replica):
+    replica.here(f"ALTER DATABASE {replica.name} SET lock_timeout = '200ms'")
+    replica.write("ALTER TABLE orders ADD note text")
+    with replica.target.connect("llm", replica.name) as model:
+        model.execute("BEGIN; SELECT count(*) FROM orders")
+        assert "idle in a transaction" in replica.run("sync", code=2)
+    assert replica.status(code=1)["state"] == "streaming"
+    replica.here(f"ALTER DATABASE {replica.name} RESET lock_timeout")
+    replica.run("sync")
+    replica.assert_same()
+
+
+def test_what_a_function_computed_follows_its_new_body(pair):
+    function = "CREATE OR REPLACE FUNCTION rate(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN {}; END'"
+    pair.write(function.format("n"), "ALTER TABLE customers ADD rate int GENERATED ALWAYS AS (rate(id)) STORED",
+               "CREATE INDEX ON orders (rate(id))")
+    pair.run("create")
+    pair.write(function.format("n"))
+    assert pair.status()["drift"] == []
+    pair.write(function.format("-n"), "UPDATE customers SET id = id; REINDEX TABLE orders")
+    pair.settle()
+    assert copied(pair.run("sync")) == ["customers"]
+    pair.assert_same()
+    pair.here(f"ALTER DATABASE {pair.name} SET enable_seqscan = off")
+    assert pair.here("SELECT id FROM orders WHERE rate(id) = -7") == [(7,)]

@@ -95,6 +95,13 @@ void check_identity(Session& source, const Relation& table, Findings& findings) 
         "it a primary key, or run ALTER TABLE {0} REPLICA IDENTITY FULL, or pass --skip {0}",
         name));
   }
+  if (table.identity == "g") {
+    findings.problems.push_back(fmt::format(
+        "table {0} has a generated column in its replica identity, so the target could not find its rows, and from "
+        "PostgreSQL 18 on its UPDATE and DELETE would fail on the source; give it a key of plain columns as its "
+        "identity, or pass --skip {0}",
+        name));
+  }
   if (table.identity != "f") return;
   const char* has_key = "SELECT true FROM pg_index WHERE indrelid = $1 AND indisprimary AND indimmediate";
   if (source.holds(has_key, {table.oid})) return;
@@ -137,6 +144,12 @@ void check_servers(Replica& replica, Findings& findings) {
         "the target's server cannot reach the source for replication ({}); use an address that it can reach too, "
         "and no pooler",
         *error));
+  }
+  const char* server = "SELECT concat(system_identifier, pg_postmaster_start_time()) FROM pg_control_system()";
+  if (replica.source.value(server) == replica.target.value(server)) {
+    findings.problems.emplace_back(
+        "the source and the target are one server, where a new subscription would wait for itself; use another "
+        "server, or guard the source's database directly");
   }
   if (replica.source.major_version() > replica.target.major_version()) {
     findings.problems.push_back(fmt::format(

@@ -22,6 +22,7 @@ Object object_from(Json json) {
   auto object = json.get<Object>();
   object.entries = json.value("entries", object.entries);
   object.is_key = json.value("is_key", false);
+  object.needs_search_path = json.value("needs_search_path", false);
   json.at("create").get_to(object.create);
   json.at("drop").get_to(object.drop);
   return object;

@@ -31,12 +31,12 @@ struct Place {
 struct Attribute {
   int number = 0;  // outlives a rename, and is never used again after a drop
   std::string name;
-  std::string type;        // as in a column's definition, with the collation
-  std::string type_id;     // the same by OIDs
-  std::string version;     // changes with every ALTER of the column
-  std::string generated;   // STORED, VIRTUAL or nothing
-  std::string expression;  // the default, or what generates it
-  Oid expression_id;
+  std::string type;           // as in a column's definition, with the collation
+  std::string type_id;        // the same by OIDs
+  std::string version;        // changes with every ALTER of the column
+  std::string generated;      // STORED, VIRTUAL or nothing
+  std::string expression;     // the default, or what generates it
+  std::string expression_id;  // changes with it, and with the body of a function that generates it
   bool not_null = false;
   bool inherited = false;
   std::string fill;  // SQL for its value in the rows that are older than it; a datum, so it is not saved
@@ -48,7 +48,7 @@ struct Relation {
   std::string name;
   std::string kind;      // pg_class.relkind
   std::string file;      // changes when the table is rewritten
-  std::string identity;  // pg_class.relreplident, or "n" if the index that it asks for is missing
+  std::string identity;  // pg_class.relreplident, "n" if its index is missing, or "g" if it has a generated column
   std::vector<int> key;  // the columns of that index
   int last_number = 0;   // of its columns, dropped ones included
   std::vector<Oid> parents;
@@ -60,6 +60,7 @@ struct Relation {
   Place place() const { return {schema, name, ""}; }
   std::string sql() const { return place().sql(); }
   bool holds_rows() const { return kind == "r"; }
+  bool has_identity() const { return identity != "n" && identity != "g"; }
   bool is_table() const { return kind == "r" || kind == "p"; }
   const Attribute* column(int number) const;
   const Attribute* column(const std::string& wanted) const;
@@ -80,7 +81,8 @@ struct Object {
   std::vector<std::string> entries;  // pg_dump's, each as "catalog oid"; none for what `create` makes
   std::string create;
   std::string drop;
-  bool is_key = false;  // replication needs it to find a row
+  bool is_key = false;             // replication needs it to find a row
+  bool needs_search_path = false;  // a function that `create` gives one, and pg_dump would not
 
   std::string title() const { return kind + " " + name; }
 };

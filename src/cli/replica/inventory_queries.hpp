@@ -38,12 +38,24 @@ WITH left_out AS (
     FROM relation r JOIN pg_index i ON i.indrelid = r.oid
     WHERE i.indisvalid AND i.indimmediate
       AND CASE r.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
+), called AS NOT MATERIALIZED (
+    SELECT d.classid, d.objid, d.objsubid,
+           encode(sha256(convert_to(concat(p.prosrc, pg_get_function_sqlbody(p.oid)), 'UTF8')), 'base64') AS body
+    FROM pg_depend d JOIN pg_proc p ON (p.tableoid, p.oid) = (d.refclassid, d.refobjid)
 ))";
 
+// No generated column is sent, so none can help to find a row. The target goes by its primary key even under
+// REPLICA IDENTITY FULL, and a source of version 18 refuses to update a published table whose identity has one.
 inline constexpr const char* relations_query = R"(
 SELECT json_build_object(
     'oid', r.oid::text, 'schema', r.nspname, 'name', r.relname, 'kind', r.relkind, 'file', r.relfilenode::text,
-    'identity', CASE WHEN r.relreplident = 'f' OR i.key IS NOT NULL THEN r.relreplident ELSE 'n' END,
+    'identity', CASE WHEN r.relreplident <> 'f' AND i.key IS NULL THEN 'n'
+        WHEN EXISTS (
+            SELECT FROM pg_attribute a LEFT JOIN pg_constraint k ON (k.conrelid, k.contype) = (r.oid, 'p')
+            WHERE a.attrelid = r.oid AND a.attgenerated <> '' AND NOT a.attisdropped
+              AND (a.attnum = ANY (coalesce(i.key, k.conkey))
+                   OR r.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000)) THEN 'g'
+        ELSE r.relreplident END,
     'key', coalesce(i.key, '{}'), 'last_number', r.relnatts,
     'parents', ARRAY(SELECT inhparent::text FROM pg_inherits WHERE inhrelid = r.oid ORDER BY inhseqno),
     'is_partition', r.relispartition, 'is_populated', r.relispopulated,
@@ -55,7 +67,10 @@ SELECT json_build_object(
                     coalesce(' COLLATE ' || nullif(a.attcollation, t.typcollation)::regcollation, ''),
             'type_id', concat_ws(' ', a.atttypid, a.atttypmod, a.attcollation), 'version', a.xmin::text,
             'generated', CASE a.attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' ELSE '' END,
-            'expression', coalesce(pg_get_expr(d.adbin, d.adrelid), ''), 'expression_id', coalesce(d.oid::text, ''),
+            'expression', coalesce(pg_get_expr(d.adbin, d.adrelid), ''),
+            'expression_id', concat(d.oid, CASE WHEN a.attgenerated <> '' THEN (
+                SELECT string_agg(body, '' ORDER BY body) FROM called
+                WHERE (classid, objid, objsubid) IN ((d.tableoid, d.oid, 0), ('pg_class'::regclass::oid, r.oid, a.attnum))) END),
             'not_null', a.attnotnull, 'inherited', a.attinhcount > 0,
             'fill', CASE WHEN a.atthasmissing THEN quote_nullable(array_to_string(a.attmissingval, '')) ELSE 'NULL' END)
         FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
@@ -63,7 +78,9 @@ SELECT json_build_object(
         WHERE a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum))
 FROM relation r LEFT JOIN identity_index i ON i.indrelid = r.oid)";
 
-// pg_dump makes these.
+// pg_dump makes these. The subscription runs the functions of checks, indexes and generated columns with an empty
+// search path, so those that set none of their own are given the source's. A type changes with any
+// composite type inside it.
 inline constexpr const char* dumped_objects_query = R"(
 SELECT json_build_object(
     'kind', CASE WHEN t.typtype = 'e' THEN 'enum' ELSE o.type END, 'name', o.identity,
@@ -71,9 +88,15 @@ SELECT json_build_object(
     'schema', c.nspname, 'short_name', coalesce(r.relname, t.typname, ''),
     'digest', encode(sha256(convert_to(CASE
         WHEN r.relkind IN ('v', 'm') THEN concat(pg_get_viewdef(r.oid), r.reloptions)
-        WHEN p.prokind <> 'a' THEN pg_get_functiondef(p.oid)
-        WHEN t.typtype = 'c' THEN (SELECT concat(array_agg((attname, atttypid, atttypmod) ORDER BY attnum))
-                                   FROM pg_attribute WHERE attrelid = t.typrelid AND NOT attisdropped)
+        WHEN p.prokind <> 'a' THEN pg_get_functiondef(p.oid) || CASE WHEN path.is_needed THEN 'path' ELSE '' END
+        WHEN t.typtype IN ('c', 'd') THEN (
+            WITH RECURSIVE part (oid) AS (
+                SELECT t.oid
+                UNION SELECT unnest(ARRAY[y.typelem, y.typbasetype, a.atttypid])
+                FROM part JOIN pg_type y USING (oid) LEFT JOIN pg_attribute a ON a.attrelid = y.typrelid)
+            SELECT concat(array_agg((attname, atttypid, atttypmod) ORDER BY attrelid, attnum))
+            FROM part JOIN pg_class k ON (k.reltype, k.relkind) = (part.oid, 'c')
+            JOIN pg_attribute ON attrelid = k.oid AND NOT attisdropped)
         WHEN o.type = 'text search configuration' THEN
             (SELECT concat(array_agg(m ORDER BY maptokentype, mapseqno)) FROM pg_ts_config_map m WHERE mapcfg = c.oid)
         WHEN o.type = 'text search dictionary' THEN (SELECT concat(dictinitoption) FROM pg_ts_dict WHERE oid = c.oid)
@@ -81,15 +104,27 @@ SELECT json_build_object(
     'values', ARRAY(SELECT json_build_array(oid::text, enumlabel) FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
     'entries', (c.catalog || ' ' || c.oid) ||
                ARRAY(SELECT tableoid || ' ' || oid FROM pg_rewrite WHERE ev_class = r.oid AND rulename = '_RETURN'),
-    'create', CASE WHEN p.prokind <> 'a' THEN pg_get_functiondef(p.oid) ELSE '' END,
+    'create', CASE WHEN p.prokind <> 'a' THEN pg_get_functiondef(p.oid) ELSE '' END || CASE WHEN path.is_needed THEN format(
+        '; SELECT set_config(''search_path'', %L, true); ALTER FUNCTION %s SET search_path FROM CURRENT',
+        (SELECT reset_val FROM pg_settings WHERE name = 'search_path'), o.identity) ELSE '' END,
+    'needs_search_path', path.is_needed IS TRUE,
     'drop', format('DROP %s IF EXISTS %s CASCADE', o.type, o.identity))
 FROM carried c CROSS JOIN pg_identify_object(c.catalog, c.oid, 0) o
 LEFT JOIN relation r ON c.catalog = 'pg_class'::regclass AND r.oid = c.oid
 LEFT JOIN pg_proc p ON (p.tableoid, p.oid) = (c.catalog, c.oid)
 LEFT JOIN pg_type t ON (t.tableoid, t.oid) = (c.catalog, c.oid)
+LEFT JOIN LATERAL (
+    SELECT true FROM pg_depend d
+    LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (d.classid, d.objid)
+    LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (f.adrelid, f.adnum)
+    WHERE (d.refclassid, d.refobjid) = (p.tableoid, p.oid)
+      AND NOT EXISTS (SELECT FROM unnest(p.proconfig) setting WHERE starts_with(setting, 'search_path='))
+      AND (d.classid IN ('pg_class'::regclass, 'pg_constraint'::regclass) OR a.attgenerated <> '') LIMIT 1
+) path (is_needed) ON true
 WHERE o.identity IS NOT NULL)";
 
 // What belongs to those. An index or constraint that a partition has from its parent comes with the parent's.
+// A domain's NOT VALID check stays behind: the target would apply it to the old values of every row that is updated.
 inline constexpr const char* attached_objects_query = R"(
 , key_index AS (
     SELECT coalesce(pg_partition_root(indexrelid), indexrelid) AS oid FROM identity_index
@@ -129,14 +164,16 @@ inline constexpr const char* attached_objects_query = R"(
            k.conbin::text, NULL, false,
            format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', c.oid::regtype, k.conname, pg_get_constraintdef(k.oid)),
            format('ALTER DOMAIN %s DROP CONSTRAINT IF EXISTS %I', c.oid::regtype, k.conname)
-    FROM pg_constraint k JOIN carried c ON c.catalog = 'pg_type'::regclass AND c.oid = k.contypid WHERE k.contype = 'c'
+    FROM pg_constraint k JOIN carried c ON c.catalog = 'pg_type'::regclass AND c.oid = k.contypid
+    WHERE k.contype = 'c' AND k.convalidated
     UNION ALL
     SELECT 2, 'not null', 'on domain ' || t.oid::regtype, t.oid::text, '', NULL, false,
            format('ALTER DOMAIN %s SET NOT NULL', t.oid::regtype), format('ALTER DOMAIN %s DROP NOT NULL', t.oid::regtype)
     FROM pg_type t JOIN carried c ON (c.catalog, c.oid) = (t.tableoid, t.oid) WHERE t.typnotnull
     UNION ALL
     SELECT 3, 'index', x.oid::regclass::text, concat_ws(' ', r.oid, x.relname),
-           concat(x.relam, i.indisunique, i.indkey, i.indclass, i.indoption, i.indexprs, i.indpred), r.oid,
+           concat(x.relam, i.indisunique, i.indkey, i.indclass, i.indoption, i.indexprs, i.indpred,
+                  (SELECT string_agg(body, '' ORDER BY body) FROM called WHERE (classid, objid) = (x.tableoid, x.oid))), r.oid,
            x.oid IN (TABLE key_index),
            replace(pg_get_indexdef(x.oid), format(' ON ONLY %s USING ', r.sql), format(' ON %s USING ', r.sql)),
            format('DROP INDEX IF EXISTS %s CASCADE', x.oid::regclass)

@@ -21,6 +21,7 @@ class Preparation : Migration {
     if (!changes.obsolete.empty() || !changes.moved.empty()) look_again();
     drop_and_rename_columns(target, changes, here_);
     if (!changes.dropped.empty() || !changes.renamed.empty()) look_again();
+    drop_what_detaching_left();
     empty_tables();
     restore_lacking();
     for (const std::string& statement : last_drops_) target.run(statement);
@@ -65,8 +66,23 @@ class Preparation : Migration {
     }
   }
 
-  // A foreign key forbids TRUNCATE. It comes back with the other constraints.
+  // A partition's indexes and keys have the names that the target chose. On its own it gets the source's.
+  void drop_what_detaching_left() {
+    const auto known = before_.by_handle();
+    const auto wanted = source_.by_title();
+    for (const Object& object : here_.objects) {
+      if (!is_one_of(object.kind, {"index", "constraint", "foreign key"})) continue;
+      if (!known.contains(object.handle) && !wanted.contains(object.title())) target.run(object.drop);
+    }
+  }
+
+  // A foreign key forbids TRUNCATE, and old rows may fail a NOT VALID check. Both come back with the other constraints.
   void empty_tables() {
+    const auto wanted = source_.by_title();
+    for (const Object& object : here_.objects) {
+      const bool is_unvalidated = object.kind == "check" && object.create.ends_with(" NOT VALID");
+      if (is_unvalidated && !changes.to_copy.empty() && wanted.contains(object.title())) target.run(object.drop);
+    }
     const auto present = here_.by_place();
     std::set<std::string> tables;
     for (const Oid& oid : changes.to_copy) {
@@ -92,12 +108,13 @@ class Preparation : Migration {
     std::vector<std::string> batch;
     for (const std::string& entry : dump_.entries()) {
       const Object* object = look_up(objects, entry);
-      if (wanted.contains(entry)) {
+      if (wanted.contains(entry) && (object == nullptr || !object->needs_search_path)) {
         all.push_back(entry);
         batch.push_back(entry);
-      } else if (object != nullptr && changes.replaced.contains(entry)) {
+      } else if (object != nullptr && (wanted.contains(entry) || changes.replaced.contains(entry))) {
         restore(std::exchange(batch, {}), "pre-data");
         target.run(object->create);
+        target.restore_settings();
       } else if (object != nullptr && object->kind == "table") {
         const Relation& table = *source_.relation(object->relation);
         if (!needs_altering(table, *present.at(table.place()))) continue;

@@ -69,16 +69,29 @@ void check_roles(Session& target, const PolicyFile& file, const Scope& scope, st
   }
 }
 
+std::vector<std::string> password_exposures(Session& target) {
+  const char* query = R"(
+      SELECT format('role %1$s is in observe mode, which refuses nothing, and may read the source''s password in '
+                    'pg_subscription; enforce its policy, or REVOKE pg_read_all_data FROM %1$s and grant it the tables',
+                    role)
+      FROM copilot_guard.guarded_roles
+      WHERE policy ->> 'mode' = 'observe' AND EXISTS (
+          SELECT FROM pg_roles r WHERE pg_has_role(role, r.oid, 'MEMBER')
+             AND has_column_privilege(r.oid, 'pg_subscription', 'subconninfo', 'SELECT')))";
+  const std::set<std::string> found = target.values(query);
+  return {found.begin(), found.end()};
+}
+
 void warn_of_roles_without_grants(Session& target, const PolicyFile& file) {
   const char* reads = R"(
       SELECT true FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm')
         AND relnamespace <> 'copilot_guard'::regnamespace AND has_any_column_privilege($1::name, oid, 'SELECT') LIMIT 1)";
   for (const PolicyFile::Role& role : file.roles) {
     if (target.holds(reads, {role.place.key})) continue;
-    print_line(
-        fmt::format("warning: role {0} is granted nothing on the target; GRANT pg_read_all_data TO {0} leaves "
-                    "the rest to its policy",
-                    shown(identifier(role.place.key))));
+    const bool observes = member(role.policy, "mode") == "observe";
+    print_line(fmt::format(
+        "warning: role {0} is granted nothing on the target; GRANT {1} TO {0} leaves the rest to its policy",
+        shown(identifier(role.place.key)), observes ? "SELECT ON ALL TABLES IN SCHEMA public" : "pg_read_all_data"));
   }
 }
 

@@ -11,6 +11,9 @@ namespace copilot_guard::cli::replica {
 // A problem for each role of the file that the target has not and will not get.
 void check_roles(Session& target, const PolicyFile& file, const Scope& scope, std::vector<std::string>& problems);
 
+// A sentence for each guarded role that could read the subscription's password.
+std::vector<std::string> password_exposures(Session& target);
+
 void warn_of_roles_without_grants(Session& target, const PolicyFile& file);
 
 class Protection {

@@ -12,6 +12,8 @@ namespace {
 
 using Outcome = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
+constexpr std::string_view lock_not_available = "55P03";
+
 // Both sides must print the same definition in the same way.
 constexpr const char* common_settings =
     "SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET DateStyle = ISO; "
@@ -32,6 +34,9 @@ std::optional<std::string> failure_of(const PGresult* result, const PGconn* conn
   const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   if (message == nullptr) return PQerrorMessage(connection);
   const char* hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+  if (const char* code = PQresultErrorField(result, PG_DIAG_SQLSTATE); code != nullptr && code == lock_not_available) {
+    hint = "Another session holds the lock, perhaps one that is idle in a transaction; end it, and run this again";
+  }
   return hint == nullptr ? message : fmt::format("{}. {}", message, hint);
 }
 
@@ -105,7 +110,11 @@ std::optional<std::string> Session::attempt(const std::string& sql) {
 
 void Session::restore_settings() {
   // On the source, whatever queues behind a statement that waits for a lock waits too.
-  run(std::string(common_settings) + (side_ == Side::source ? "SET lock_timeout = '5s'" : "SET lock_timeout = 0"));
+  // The target's queries too, and its subscription may be paused meanwhile.
+  const char* target_timeout =
+      "SELECT set_config(name, coalesce(nullif(reset_val, '0'), '1min'), false) FROM pg_settings "
+      "WHERE name = 'lock_timeout'";
+  run(std::string(common_settings) + (side_ == Side::source ? "SET lock_timeout = '5s'" : target_timeout));
 }
 
 void Session::keep_secret(const std::string& secret, const std::function<void()>& work) {

@@ -8,6 +8,7 @@
 #include "cli/replica/closing.hpp"
 #include "cli/replica/commands.hpp"
 #include "cli/replica/progress.hpp"
+#include "cli/replica/protection.hpp"
 #include "cli/replica/subscription.hpp"
 #include "cli/replica/survey.hpp"
 
@@ -81,7 +82,7 @@ void find_drift(Replica& replica, Status& status) {
   status.drift = survey.changes.drift;
   for (const Oid& oid : published_tables(replica)) {
     const Relation* table = survey.inventories.source.relation(oid);
-    if (table == nullptr || table->identity != "n") continue;
+    if (table == nullptr || table->has_identity()) continue;
     status.drift.push_back(
         fmt::format("table {} has lost its replica identity, so its UPDATE and DELETE FAIL ON THE SOURCE; `sync` "
                     "unpublishes it at once",
@@ -136,6 +137,9 @@ int status_command(const Request& request) {
   measure_wal(replica, status);
   if (is_subscribed(replica.target, replica.state)) find_drift(replica, status);
   if (const auto warning = wal_warning(replica.source)) status.warnings.push_back(*warning);
+  if (!replica.source.password().empty()) {
+    for (const std::string& exposure : password_exposures(replica.target)) status.warnings.push_back(exposure);
+  }
   request.json ? fmt::print("{}\n", as_json(status).dump(2, ' ', true)) : print_status(status);
   return status.is_well() ? exit_passed : exit_failed;
 }

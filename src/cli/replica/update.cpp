@@ -58,7 +58,7 @@ class Update {
     const Inventory inventory = read_inventory(source_, scope.roles);
     for (const Oid& oid : published_tables(replica_)) {
       const Relation* table = inventory.relation(oid);
-      if (table == nullptr || table->identity != "n") continue;
+      if (table == nullptr || table->has_identity()) continue;
       withdraw(replica_, {oid});
       if (const Relation* recorded = state_.inventory.relation(oid)) {
         target_.run("BEGIN");
@@ -178,6 +178,10 @@ class Update {
     std::set<Place> to_copy;
     for (const Oid& oid : changes.to_copy) to_copy.insert(schema().relation(oid)->place());
     protection.restore(changes, to_copy, {.closes_new = !is_first_schema, .may_loosen = request_.allow_loosening});
+    // Only now are the roles' modes and memberships known.
+    if (const auto exposures = password_exposures(target_); !exposures.empty() && !source_.password().empty()) {
+      refuse(exposures);
+    }
     if (backlog) state_.sinks = make_sinks(target_, schema(), *backlog);
     state_.source_id = source_id(source_);
     state_.skips = survey_->scope.skips;

@@ -94,6 +94,7 @@ SELECT json_agg(json_build_object('object', relation || '.' || quote_ident(colum
 FROM copilot_guard.suggest_restrictions(0))sql";
 
 // A role belongs to the whole server, so a change of its policy counts wherever it was made.
+// A replica lifts labels of its own at every sync.
 inline constexpr const char* usage = R"sql(
 WITH event AS MATERIALIZED (
     SELECT seq, time, action, rule, role, end_user, application_name, object, statement, lost, old_value, new_value
@@ -164,7 +165,8 @@ SELECT json_build_object(
     'unit', (SELECT unit FROM axis), 'bars', (SELECT json_agg(bar ORDER BY time) FROM bar),
     'reads', sum(reads), 'refused', sum(refused), 'observed', sum(observed),
     'canaries', (SELECT count(*) FROM event WHERE rule = 'canary'),
-    'lifted', (SELECT count(*) FROM event WHERE action = 'policy_changed' AND rule IN ('unlabelled', 'canary_removed')),
+    'lifted', (SELECT count(*) FROM event WHERE action = 'policy_changed' AND rule IN ('unlabelled', 'canary_removed')
+                 AND coalesce(old_value, '') !~ '"replica_(copying|unlisted)"'),
     'lost_events', (SELECT coalesce(sum(lost), 0) FROM event)
                    + (SELECT unrecorded_lost FROM copilot_guard.event_store_status()),
     'gaps', (SELECT json_build_object('lost_reads', coalesce(sum(lost), 0),
