@@ -1,6 +1,7 @@
 #include "cli/strings.hpp"
 
 #include <cstdlib>
+#include <span>
 
 namespace copilot_guard::cli {
 
@@ -27,6 +28,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
     start = end + 1;
   }
   return parts;
+}
+
+std::string first_few(const std::vector<std::string>& names, std::size_t most) {
+  if (names.size() <= most) return join(names, ", ");
+  return join(std::span(names).first(most), ", ") + " and " + std::to_string(names.size() - most) + " more";
 }
 
 std::string environment(const std::string& name) {

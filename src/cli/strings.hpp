@@ -26,6 +26,9 @@ std::string join(const Strings& parts, std::string_view separator) {
   return joined;
 }
 
+// With commas, and "and N more" in the place of those past the most.
+std::string first_few(const std::vector<std::string>& names, std::size_t most = 3);
+
 template <typename Range, typename Value>
 bool includes(const Range& range, const Value& value) {
   return std::find(std::begin(range), std::end(range), value) != std::end(range);

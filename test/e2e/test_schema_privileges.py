@@ -43,10 +43,11 @@ def test_no_function_resolves_names_through_the_callers_search_path(sql):
 
 
 def test_only_the_policy_and_an_empty_table_are_readable_by_everyone(sql):
+    """Remembered names are policy as labels are, and anybody's pg_dump reads their table."""
     assert sql("""
         SELECT relname, privilege_type FROM pg_class, aclexplode(relacl)
         WHERE relnamespace = 'copilot_guard'::regnamespace AND grantee = 0 ORDER BY 1
-    """) == [("canary_dump", "SELECT"), ("guarded_roles", "SELECT"), ("labels", "SELECT")]
+    """) == [(name, "SELECT") for name in ("_remembered", "canary_dump", "guarded_roles", "labels", "remembered_names")]
 
 
 def test_default_privileges_give_nothing_of_the_extension_away(cluster, sql):

@@ -12,6 +12,7 @@
 
 #include "cli/database/connection.hpp"
 #include "cli/database/script.hpp"
+#include "cli/database/sql.hpp"
 #include "cli/errors.hpp"
 #include "cli/json.hpp"
 #include "cli/strings.hpp"
@@ -25,10 +26,6 @@ constexpr Seconds max_program_time{3600};
 constexpr std::size_t max_program_output = 10'000'000;
 constexpr const char* administrator = "postgres";
 constexpr const char* create_extension = "CREATE EXTENSION IF NOT EXISTS copilot_guard";
-
-std::string quote_name(const std::string& name) {
-  return '"' + join(split(name, '"'), "\"\"") + '"';
-}
 
 std::string output_of(const Command& command, std::string_view input = {}) {
   const Finished finished = run_to_end(command, input, max_program_time, max_program_output);
@@ -194,7 +191,7 @@ void EphemeralServer::load(const std::vector<Script>& scripts, const std::string
   };
 
   if (!exists() && !scripts_create_it) {
-    psql({"-c", "CREATE DATABASE " + quote_name(name)});
+    psql({"-c", "CREATE DATABASE " + identifier(name)});
   }
   if (exists()) enter();
   made_roles_ = {administrator};
@@ -205,7 +202,7 @@ void EphemeralServer::load(const std::vector<Script>& scripts, const std::string
   }
   database_name_ = name;
   // Everyone has TEMP by default, which fails the role check, and the scripts need not know the database's name.
-  psql({"-c", create_extension, "-c", fmt::format("REVOKE TEMP ON DATABASE {} FROM PUBLIC", quote_name(name))});
+  psql({"-c", create_extension, "-c", fmt::format("REVOKE TEMP ON DATABASE {} FROM PUBLIC", identifier(name))});
 }
 
 // A dump names its owners and grantees, and leaves it to the server to have them.
@@ -215,7 +212,7 @@ void EphemeralServer::make_missing_roles(const std::set<std::string>& roles) {
   const std::string names = Json(roles).dump();
   std::string commands;
   for (const Row& row : Connection(as_administrator()).rows("look for the roles", sql, {names})) {
-    commands += fmt::format("CREATE ROLE {};\n", quote_name(*made_roles_.insert(row[0].value_or("")).first));
+    commands += fmt::format("CREATE ROLE {};\n", identifier(*made_roles_.insert(row[0].value_or("")).first));
   }
   if (!commands.empty()) psql({"-f", "-"}, commands);
 }
@@ -288,7 +285,7 @@ Database EphemeralServer::as_reader(const std::string& role) const {
   }
   const std::string& reader = role.empty() ? candidates.front() : role;
   if (made_roles_.contains(reader) || policy_roles_.contains(reader)) {
-    psql({"-c", fmt::format("ALTER ROLE {} LOGIN", quote_name(reader))});
+    psql({"-c", fmt::format("ALTER ROLE {} LOGIN", identifier(reader))});
   }
   database.settings["user"] = reader;
   return database;

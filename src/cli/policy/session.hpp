@@ -7,10 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/compare/table.hpp"
 #include "cli/database/address.hpp"
-
-struct pg_conn;
+#include "cli/database/sql.hpp"
 
 namespace copilot_guard::cli {
 
@@ -32,8 +30,5 @@ class AdminSession {
  private:
   std::shared_ptr<pg_conn> handle_;
 };
-
-// It reads the same whatever standard_conforming_strings is.
-std::string sql_literal(std::string_view text);
 
 }  // namespace copilot_guard::cli

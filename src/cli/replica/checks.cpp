@@ -115,12 +115,6 @@ void check_identity(Session& source, const Relation& table, Findings& findings) 
   }
 }
 
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr std::size_t max_names = 20;
-  if (names.size() <= max_names) return join(names, ", ");
-  return fmt::format("{} and {} more", join(std::span(names).first(max_names), ", "), names.size() - max_names);
-}
-
 }  // namespace
 
 std::optional<std::string> wal_warning(Session& source) {
@@ -209,7 +203,7 @@ std::vector<std::string> what_does_not_replicate(Session& source, const Scope& s
   for (const Row& row : source.rows(others)) groups[*row[0]].push_back(*row[1]);
   std::vector<std::string> lines;
   lines.reserve(groups.size());
-  for (const auto& [heading, names] : groups) lines.push_back(fmt::format("{}: {}", heading, first_few(names)));
+  for (const auto& [heading, names] : groups) lines.push_back(fmt::format("{}: {}", heading, first_few(names, 20)));
   return lines;
 }
 

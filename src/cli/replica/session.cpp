@@ -10,10 +10,6 @@
 namespace copilot_guard::cli::replica {
 namespace {
 
-using Outcome = std::unique_ptr<PGresult, decltype(&PQclear)>;
-
-constexpr std::string_view lock_not_available = "55P03";
-
 // Both sides must print the same definition in the same way.
 constexpr const char* common_settings =
     "SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET DateStyle = ISO; "
@@ -27,18 +23,6 @@ const std::map<std::string, std::string> no_records = {
     {"log_min_messages", "panic"},        {"log_min_error_statement", "panic"}, {"log_statement", "none"},
     {"log_min_duration_statement", "-1"}, {"log_min_duration_sample", "-1"},    {"log_transaction_sample_rate", "0"},
     {"track_activities", "off"},          {"pg_stat_statements.track", "none"}, {"pgaudit.log", "none"}};
-
-std::optional<std::string> failure_of(const PGresult* result, const PGconn* connection) {
-  const ExecStatusType status = PQresultStatus(result);
-  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_EMPTY_QUERY) return std::nullopt;
-  const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-  if (message == nullptr) return PQerrorMessage(connection);
-  const char* hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
-  if (const char* code = PQresultErrorField(result, PG_DIAG_SQLSTATE); code != nullptr && code == lock_not_available) {
-    hint = "Another session holds the lock, perhaps one that is idle in a transaction; end it, and run this again";
-  }
-  return hint == nullptr ? message : fmt::format("{}. {}", message, hint);
-}
 
 }  // namespace
 
@@ -65,19 +49,9 @@ std::string Session::describe(const std::string& message) const {
 }
 
 std::vector<Row> Session::rows(const std::string& sql, const Parameters& parameters) {
-  std::vector<const char*> texts;
-  for (const std::string& parameter : parameters) texts.push_back(parameter.c_str());
-  const Outcome result(PQexecParams(handle_.get(), sql.c_str(), static_cast<int>(texts.size()), nullptr, texts.data(),
-                                    nullptr, nullptr, 0),
-                       PQclear);
-  if (const auto failure = failure_of(result.get(), handle_.get())) throw SetupError(describe(*failure));
-  std::vector<Row> found(PQntuples(result.get()), Row(PQnfields(result.get())));
-  for (int row = 0; row < PQntuples(result.get()); ++row) {
-    for (int column = 0; column < PQnfields(result.get()); ++column) {
-      if (PQgetisnull(result.get(), row, column) == 0) found[row][column] = PQgetvalue(result.get(), row, column);
-    }
-  }
-  return found;
+  Executed executed = execute_statement(handle_.get(), sql, parameters);
+  if (executed.failure) throw SetupError(describe(*executed.failure));
+  return std::move(executed.rows);
 }
 
 std::string Session::value(const std::string& sql, const Parameters& parameters) {
@@ -92,8 +66,7 @@ std::set<std::string> Session::values(const std::string& sql, const Parameters& 
 }
 
 void Session::run(const std::string& sql) {
-  const Outcome result(PQexec(handle_.get(), sql.c_str()), PQclear);
-  if (const auto failure = failure_of(result.get(), handle_.get())) throw SetupError(describe(*failure));
+  if (const auto failure = execute_script(handle_.get(), sql).failure) throw SetupError(describe(*failure));
 }
 
 std::optional<std::string> Session::attempt(const std::string& sql) {
@@ -152,10 +125,6 @@ Database Session::address() const {
   database.settings.try_emplace("host", PQhost(handle_.get()));
   database.settings.try_emplace("port", PQport(handle_.get()));
   return database;
-}
-
-std::string identifier(const std::string& name) {
-  return '"' + join(split(name, '"'), "\"\"") + '"';
 }
 
 std::string shown(std::string sql) {

@@ -58,7 +58,6 @@ class Session {
 
 inline constexpr const char* application_name = "copilot-guard replica";
 
-std::string identifier(const std::string& name);
 // For a message: SQL without the quotes around plain names.
 std::string shown(std::string sql);
 

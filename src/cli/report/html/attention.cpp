@@ -32,13 +32,6 @@ std::string count_of(std::int64_t count, std::string_view one, std::string_view 
   return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
 }
 
-std::string three_of(const std::vector<std::string>& names) {
-  constexpr std::ptrdiff_t few = 3;
-  if (std::ssize(names) <= few) return join(names, ", ");
-  return fmt::format("{} and {} more", join(std::vector(names.begin(), names.begin() + few), ", "),
-                     with_commas(std::ssize(names) - few));
-}
-
 std::vector<std::string> objects_in(const Json& items) {
   std::vector<std::string> objects;
   for (const Json& item : items) {
@@ -98,9 +91,10 @@ void attend_to_findings(const Json& survey, Attention& attention) {
     for (const Json* group : groups) {
       if (!includes(roles, text_member(*group, "role"))) roles.push_back(text_member(*group, "role"));
     }
-    std::string detail = fmt::format("For {}: {}.", three_of(roles), three_of(objects_in(groups.front()->at("items"))));
+    std::string detail =
+        fmt::format("For {}: {}.", first_few(roles), first_few(objects_in(groups.front()->at("items"))));
     if (code == "observe_mode") {
-      detail = fmt::format("For {}. Enforcing would have refused {}.", three_of(roles),
+      detail = fmt::format("For {}. Enforcing would have refused {}.", first_few(roles),
                            count_of(survey["usage"]["observed"], "statement", "statements"));
     }
     attention.add(groups.front()->at("severity"), headlines.contains(code) ? headlines.at(code) : code, detail,
@@ -112,7 +106,7 @@ void attend_to_coverage(const Json& survey, Attention& attention) {
   if (const Json& suspects = survey["suspects"]; !suspects.empty()) {
     attention.add("medium",
                   count_of(std::ssize(suspects), "column looks", "columns look") + " sensitive, with no label",
-                  three_of(objects_in(suspects)) + ".", "suspects");
+                  first_few(objects_in(suspects)) + ".", "suspects");
   }
   std::vector<std::string> unrecorded;
   for (const Json& role : survey["roles"]) {
@@ -121,7 +115,7 @@ void attend_to_coverage(const Json& survey, Attention& attention) {
   if (!unrecorded.empty()) {
     attention.add(
         "low", "Reads are not recorded",
-        fmt::format("For {}, this page cannot say what was read. Switch record_reads on.", three_of(unrecorded)),
+        fmt::format("For {}, this page cannot say what was read. Switch record_reads on.", first_few(unrecorded)),
         "roles");
   }
 }
