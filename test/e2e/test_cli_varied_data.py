@@ -22,7 +22,7 @@ NONE = "SELECT 0"
 
 
 def prepare(team, schema, policy=None, **config):
-    team.write("db/schema.sql", schema)
+    team.write("db/schema.sql", "REVOKE CREATE ON SCHEMA public FROM PUBLIC;" + schema)
     team.write("policy.yaml", policy or {})
     team.write(team.config.name, {**yaml.safe_load(team.config.read_text()), **config})
     return "--ephemeral", "db", "--vary-data", 20

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace copilot_guard::cli::replica {
 namespace {
 
