@@ -47,11 +47,28 @@ bool needs_cast(const Scope& scope, const Node* branch, int output, Oid result_t
   });
 }
 
+// A column, or the one that a full join merges from two.
+bool is_column_of_join(const Node* field) {
+  const auto* merged = NODE_AS(CoalesceExpr, field);
+  if (merged == nullptr) return IsA(pg::without_relabeling(field), Var);
+  for (const auto* side : each<Node>(merged->args)) {
+    if (!is_column_of_join(side)) return false;
+  }
+  return true;
+}
+
 // A row counts unless an outer join has left it out, whatever its values. A function in FROM is traced in any case.
 bool is_whole_row(const void* argument) {
   const auto* target = NODE_AS(TargetEntry, argument);
-  const auto* column = NODE_AS(Var, target != nullptr ? target->expr : argument);
-  return column != nullptr && column->varattno == 0;
+  const void* value = target != nullptr ? target->expr : argument;
+  if (const auto* column = NODE_AS(Var, value)) return column->varattno == 0;
+  // From 18 on, the parser spells out the row of a join in a query that groups.
+  const auto* row = NODE_AS(RowExpr, value);
+  if (row == nullptr || row->row_format != COERCE_IMPLICIT_CAST) return false;
+  for (const auto* field : each<Node>(row->args)) {
+    if (!is_column_of_join(field)) return false;
+  }
+  return true;
 }
 
 }  // namespace

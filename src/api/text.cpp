@@ -72,8 +72,8 @@ std::vector<std::string> ungrounded_numbers(FunctionCallInfo fcinfo, Form form) 
   if (form == Form::locale && !is_text(pg::call([&] { return get_fn_expr_argtype(fcinfo->flinfo, 2); }))) {
     throw pg::Error(ERRCODE_DATATYPE_MISMATCH, "copilot_guard: the context and the locale must be text");
   }
-  const text::Locale& locale =
-      locale_named(form == Form::context ? "" : text_argument(fcinfo, PG_NARGS() - 1, "locale"));
+  const std::string locale_name = form == Form::context ? "" : text_argument(fcinfo, PG_NARGS() - 1, "locale");
+  const text::Locale& locale = locale_named(locale_name);
   std::string result = "[]";  // jsonb_agg of no rows is NULL
   if (!PG_ARGISNULL(1)) {
     // Stored, a row of small numbers takes several times the space of its text.

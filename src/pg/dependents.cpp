@@ -1,5 +1,7 @@
 #include "pg/dependents.hpp"
 
+#include <set>
+
 #include "pg/catalog_scan.hpp"
 
 extern "C" {

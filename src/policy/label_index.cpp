@@ -1,5 +1,7 @@
 #include "policy/label_index.hpp"
 
+#include <set>
+
 #include "pg/catalog.hpp"
 #include "policy/labels.hpp"
 

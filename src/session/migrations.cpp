@@ -1,5 +1,7 @@
 #include "session/migrations.hpp"
 
+#include <variant>
+
 #include "analysis/descent.hpp"
 #include "pg/dependents.hpp"
 #include "policy/label_index.hpp"

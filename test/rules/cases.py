@@ -15,6 +15,7 @@ SELECT name FROM (SELECT * FROM patients UNION ALL SELECT * FROM patients) s
 SELECT j.name FROM (patients JOIN visits USING (id)) j
 SELECT (p).name, tableoid FROM patients p
 SELECT count(*) FROM (SELECT p FROM patients p) s
+SELECT count(j.*) FROM (patients FULL JOIN visits USING (id)) j GROUP BY j.kind
 SELECT count(p.*), count(r) FROM patients p LEFT JOIN roster r ON r.id = p.id + 30
 SELECT count(p) OVER () FROM patients p
 WITH RECURSIVE r AS (SELECT id, ssn FROM patients WHERE id = 1 UNION ALL SELECT id + 1, ssn FROM r WHERE id < 3) \
@@ -138,6 +139,7 @@ SELECT p.* FROM patients p
 SELECT count(DISTINCT p) FROM patients p
 SELECT count(*) FILTER (WHERE p IS NULL) FROM patients p
 SELECT count(p.*) FILTER (WHERE ssn > '') FROM patients p
+SELECT count(ROW(id, ssn::int)) FROM patients GROUP BY ward
 SELECT ROW(p.*) IS NULL FROM patients p
 SELECT ward FROM patients GROUP BY ward HAVING max(ssn) > ''
 SELECT 1 FROM patients GROUP BY GROUPING SETS ((ssn), ())
