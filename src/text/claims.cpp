@@ -131,7 +131,7 @@ class ClaimReader {
         claim.is_of_all = stems.contains("all") || stems.contains("total");
         claim.stems = &stems;
         // In "shop 8", the 8 is more likely a shop than a price.
-        std::ranges::stable_partition(claim.hinted, [&](const Subject& subject) {
+        std::stable_partition(claim.hinted.begin(), claim.hinted.end(), [&](const Subject& subject) {
           return subject.column && claim.names(&result_.columns[*subject.column]);
         });
         visit(claim);
